@@ -1,0 +1,31 @@
+"""Small, fast detectors for boats and drones in bad weather."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from marinedet.data.survey import survey
+    from marinedet.errors import MarinedetError
+    from marinedet.evaluation.val import val
+    from marinedet.inference.detector import Detector
+    from marinedet.inference.predict import predict
+    from marinedet.training.train import train
+
+__version__ = "0.1.0"
+__all__ = ["Detector", "MarinedetError", "predict", "survey", "train", "val"]
+
+# Imported on first use, so that predicting never pays for torch.
+_HOMES = {
+    "Detector": "inference.detector",
+    "MarinedetError": "errors",
+    "predict": "inference.predict",
+    "survey": "data.survey",
+    "train": "training.train",
+    "val": "evaluation.val",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'marinedet' has no attribute {name!r}")
+    return resolve_name(f"marinedet.{_HOMES[name]}:{name}")

@@ -1,0 +1,34 @@
+"""The one ONNX graph that every compiled runtime is built from."""
+
+import io
+import warnings
+
+import torch
+
+from marinedet.models.layers import fold
+from marinedet.models.network import Network
+
+OPSET = 17  # below 17 LayerNorm is split and overflows in FP16; from 20 TensorRT misreads GridSample
+
+
+def onnx_graph(network: Network) -> bytes:
+    """Input `images`, float RGB (B, 3, H, W) in [0, 1], of any size; outputs `scores` and `boxes`."""
+    file = io.BytesIO()
+    with warnings.catch_warnings():
+        # Tracing takes two seconds where torch.export takes twenty, and a first predict waits for it.
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            fold(network).cpu(),
+            (torch.zeros(1, 3, 128, 160),),
+            file,  # type: ignore[arg-type]
+            input_names=["images"],
+            output_names=["scores", "boxes"],
+            dynamic_axes={
+                "images": {0: "batch", 2: "height", 3: "width"},
+                "scores": {0: "batch", 1: "candidates"},
+                "boxes": {0: "batch", 1: "candidates"},
+            },
+            opset_version=OPSET,
+            dynamo=False,
+        )
+    return file.getvalue()

@@ -1,0 +1,15 @@
+"""The error that users see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class MarinedetError(Exception):
+    """A problem the user can fix. The message names the cause and the fix, and is shown without a traceback."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error about `word`: the nearest known word, or else all of them."""
+    choices = list(known)
+    nearest = get_close_matches(word, choices, n=1)
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices)}."

@@ -1,0 +1,55 @@
+"""The one image reader. Images are uint8 (H, W, 3) in OpenCV's BGR order, turned upright by their EXIF tag."""
+
+import warnings
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image
+
+from marinedet.errors import MarinedetError
+from marinedet.files import write_atomically
+
+SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
+MAX_PIXELS = 120_000_000
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+
+
+class BadImageError(MarinedetError):
+    """One file that cannot be used as an image."""
+
+
+def is_image_name(name: str) -> bool:
+    """Hidden files do not count: macOS leaves a `._photo.jpg` beside every photo on a foreign disk."""
+    return not name.startswith(".") and name[name.rfind(".") :].lower() in SUFFIXES
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    """Upright (width, height), from the header alone."""
+    too_large = BadImageError(f"{path} is over the limit of {MAX_PIXELS // 10**6} megapixels. Shrink or cut it.")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Pillow's own pixel limit, and odd EXIF entries
+            with Image.open(path, formats=_FORMATS) as image:
+                width, height = image.size
+                turned = "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    except Image.DecompressionBombError as error:
+        raise too_large from error
+    except (OSError, ValueError, SyntaxError) as error:
+        cause = getattr(error, "strerror", None) or "it is damaged, or not a JPEG, PNG, BMP, TIFF or WebP image"
+        raise BadImageError(f"Cannot read {path}: {cause}.") from error
+    if width * height > MAX_PIXELS:
+        raise too_large
+    return (height, width) if turned else (width, height)
+
+
+def read_image(path: Path) -> np.ndarray:
+    image_size(path)  # refuses an oversized or foreign file before it is loaded
+    image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+    if image is None:
+        raise BadImageError(f"Cannot read {path}: it is damaged or cut short.")
+    return image
+
+
+def write_image(path: Path, image: np.ndarray) -> None:
+    write_atomically(path, cv2.imencode(path.suffix, image)[1].tobytes(), durable=False)

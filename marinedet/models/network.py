@@ -1,0 +1,42 @@
+"""What every detector network offers to the rest of the package."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+
+@dataclass
+class Targets:
+    """The objects of a batch, padded to the most crowded image."""
+
+    boxes: Tensor  # (B, M, 4) corners in input pixels
+    labels: Tensor  # (B, M)
+    counts: list[int]  # real objects per image; a list, so that reading it never waits for a GPU
+
+    def to(self, device: torch.device) -> "Targets":
+        return Targets(self.boxes.to(device, non_blocking=True), self.labels.to(device, non_blocking=True), self.counts)
+
+
+class Network(nn.Module):
+    """A detector. Images are (B, 3, H, W), RGB in [0, 1], with sides that are multiples of 32."""
+
+    backbone: nn.Module
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Class scores (B, N, K) in [0, 1], and boxes (B, N, 4) as corners in input pixels."""
+        raise NotImplementedError
+
+    def losses(self, images: Tensor, targets: Targets, **settings: Any) -> dict[str, Tensor]:
+        """The weighted terms of the supervised loss. Every parameter takes part, even with no objects in the batch."""
+        raise NotImplementedError
+
+    def class_tensors(self) -> list[str]:
+        """Keys of the state dict whose first K rows belong to the K classes."""
+        raise NotImplementedError
+
+
+def to_network_input(images: Tensor) -> Tensor:
+    """uint8 BGR (B, H, W, 3) -> what a network takes, in channels-last memory."""
+    return images.flip(3).permute(0, 3, 1, 2).float() / 255

@@ -1,0 +1,59 @@
+"""The architectures. This file does not import torch, so a name can be looked up without it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from marinedet.card import ModelCard
+from marinedet.errors import MarinedetError
+
+if TYPE_CHECKING:
+    from marinedet.models.network import Network
+
+
+@dataclass(frozen=True)
+class Architecture:
+    factory: str  # "module:name" of a callable that takes the class count and the card's settings
+    from_scratch: Mapping[str, Any]  # training options
+    fine_tuning: Mapping[str, Any]
+    hub_id: str  # the published COCO weights
+    official_url: str  # the same weights, as their authors released them
+
+
+_RELEASES = "https://github.com/Peterande/storage/releases/download/dfinev1.0"
+_DFINE_SCRATCH = {"optimizer": "adamw", "lr0": 8e-4}
+_DFINE_TUNING = {"lr0": 2.5e-4, "backbone_lr": 0.5}
+
+ARCHITECTURES = {
+    "dfine-n": Architecture(
+        "marinedet.models.dfine.model:nano",
+        _DFINE_SCRATCH,
+        _DFINE_TUNING,
+        "ustc-community/dfine-nano-coco",
+        f"{_RELEASES}/dfine_n_coco.pth",
+    ),
+    "dfine-s": Architecture(
+        "marinedet.models.dfine.model:small",
+        _DFINE_SCRATCH,
+        _DFINE_TUNING,
+        "ustc-community/dfine-small-coco",
+        f"{_RELEASES}/dfine_s_coco.pth",
+    ),
+}
+
+
+def build(card: ModelCard) -> "Network":
+    """The card's network, with fresh weights."""
+    if card.architecture not in ARCHITECTURES:
+        raise MarinedetError(f"This marinedet does not know the architecture '{card.architecture}'. Upgrade it.")
+    return resolve_name(ARCHITECTURES[card.architecture].factory)(len(card.names), **card.settings)
+
+
+def query_settings(most_objects: int, queries: int | None, denoising: int | None) -> tuple[int, int]:
+    """Query and denoising counts, where not given, for data with up to `most_objects` in an image.
+
+    Sparse scenes need far fewer than COCO's 300 and 100, and every query costs time in training and on board.
+    """
+    queries = queries or min(900, max(50 * -(-3 * most_objects // 50), 50), max(300, 3 * most_objects // 2))
+    return queries, min(100, queries // 5 if queries < 300 else 100) if denoising is None else denoising

@@ -1,0 +1,70 @@
+"""The options of the training verbs."""
+
+from dataclasses import dataclass
+
+from marinedet.options import parsers as p
+from marinedet.options.declare import option
+from marinedet.options.inference import DATA_HELP, OutputOptions
+
+RECIPE = "the model's recipe"
+
+
+@dataclass(frozen=True)
+class LoopOptions(OutputOptions):
+    """What every run of the training loop takes."""
+
+    epochs: int = option(100, p.count, "Passes over the training images")
+    time: float | None = option(None, p.positive, "Hours for the whole run; replaces epochs, and the schedule fits it")
+    imgsz: int | tuple[int, int] = option(
+        640, p.image_size, "Long side or H,W, rounded up to 32", "640, or the weights'"
+    )
+    batch: int = option(16, p.count, "Images per step, over all devices", "8, or 16 from 2,000 images")
+    device: tuple[str, ...] | None = option(None, p.devices, "cpu, mps, a GPU's number, or a list", "the best found")
+    workers: int | None = option(None, p.natural, "Loader threads per process", "0 on a CPU, else up to 8")
+    seed: int = option(0, p.natural, "Seed of the weights, the order and the augmentation")
+    resume: bool | str = option(False, p.flag_or_text, "Continue a run: its folder, or True for the latest")
+    pretrained: bool = option(True, p.flag, "Start a named architecture from its published COCO weights")
+    activation: str | None = option(
+        None, p.choice("relu", "silu"), "For a .pth: relu if from D-FINE, silu if from DEIM"
+    )
+    queries: int | None = option(None, p.count, "D-FINE's queries, the most objects it can find", "fits the data")
+    denoising: int | None = option(None, p.natural, "D-FINE's denoising positives per image", "fits the queries")
+    fraction: float = option(1.0, p.number(0, 1, above=True), "Share of the training images to use")
+    single_cls: bool = option(False, p.flag, "Train all objects as one class")
+    freeze: bool = option(False, p.flag, "Keep the backbone as it is")
+    patience: int = option(0, p.natural, "Stop after this many epochs with no better score; 0 never does")
+    cache: bool = option(True, p.flag, "Keep up to 4 GB of shrunken images in memory")
+    amp: bool = option(True, p.flag, "Mixed precision, on GPUs and on CPUs with bfloat16")
+    plots: bool = option(True, p.flag, "Save curves and a picture of a training batch")
+
+    optimizer: str = option("adamw", p.choice("adamw", "muon"), "adamw or muon", RECIPE)
+    lr0: float = option(8e-4, p.positive, "Peak learning rate", RECIPE)
+    lrf: float = option(0.05, p.share, "Final learning rate, as a share of lr0")
+    backbone_lr: float = option(1.0, p.positive, "The backbone's learning rate, as a multiple of lr0", RECIPE)
+    weight_decay: float = option(1e-4, p.number(0), "Decay of the weights, not of norms or biases", RECIPE)
+    warmup: float = option(0.03, p.share, "Share of the run in which the rate rises")
+    cooldown: tuple[float, float] = option((0.4, 1.0), p.span, "Part of the run in which the rate falls to lrf")
+    clip: float = option(0.1, p.positive, "Largest gradient norm")
+    nbs: int | None = option(None, p.count, "Images per update, reached by accumulating gradients", "batch")
+
+    augment: float | None = option(None, p.share, "Scales the next six chances", "grows with the epochs")
+    mosaic: float = option(0.5, p.share, "Chance of a four-image mosaic")
+    mixup: float = option(0.5, p.share, "Chance that a batch is blended with itself")
+    photometric: float = option(0.5, p.share, "Chance of each colour change")
+    zoom_out: float = option(0.5, p.share, "Chance of shrinking a picture up to four times")
+    crop: float = option(0.8, p.share, "Chance of a crop around objects")
+    multi_scale: float = option(0.0, p.share, "Chance that a batch is up to 25% larger or smaller")
+    scale: float = option(0.25, p.number(0, 0.9), "Range of the light zoom that other pictures get")
+    fliplr: float = option(0.5, p.share, "Chance of a left-right flip")
+    strong_span: tuple[float, float] = option((0.025, 0.925), p.span, "Part of the run with strong augmentation")
+    mosaic_span: tuple[float, float] = option((0.025, 0.4875), p.span, "Part of the run with mosaic and mixup")
+    clear_share: float = option(0.25, p.share, "Share of the pictures that weather leaves clear")
+
+
+@dataclass(frozen=True)
+class TrainOptions(LoopOptions):
+    model: str = option("dfine-n", p.text, "Architecture (dfine-n, dfine-s), or any weights that predict takes")
+    data: str = option("demo", p.text, DATA_HELP)
+    weather: dict[str, float] = option(
+        {}, p.weather_shares, "Weather to mix in: a list, shares such as fog:2,rain:1, or True for W-MTD's mix"
+    )

@@ -1,0 +1,16 @@
+# DEIM's published COCO recipe for D-FINE-N. Spans are its epochs divided by 160.
+epochs: 160
+imgsz: [640, 640]
+batch: 128
+queries: 300
+denoising: 100
+optimizer: adamw
+lr0: 0.0008
+backbone_lr: 0.5
+lrf: 1
+weight_decay: 0.0001
+warmup: 0.0135  # 2,000 of COCO's 147,840 steps
+augment: 1
+scale: 0
+strong_span: [0.025, 0.925]
+mosaic_span: [0.025, 0.4875]

@@ -1,0 +1,47 @@
+"""Reading the text files that users write."""
+
+import stat
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from marinedet.errors import MarinedetError
+
+MAX_YAML_BYTES = 1 << 20
+MAX_YAML_VALUES = 100_000  # with every alias written out
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise MarinedetError(f"{path} is not a file.")
+        if status.st_size > limit:
+            raise MarinedetError(f"{path} is over the limit of {limit >> 20} MB for this kind of file.")
+        return path.read_bytes()
+    except OSError as error:
+        raise MarinedetError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_text(path: Path, limit: int) -> str:
+    try:
+        return read_bytes(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise MarinedetError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """A YAML mapping in which every value stays text, so that a class called `no` or `007` keeps its name."""
+    try:
+        content = yaml.load(read_bytes(path, MAX_YAML_BYTES), yaml.BaseLoader)  # builds only lists, dicts and text
+    except (yaml.YAMLError, RecursionError) as error:
+        raise MarinedetError(f"{path} is not valid YAML: {error}".replace('"<byte string>", ', "")) from error
+    if not isinstance(content, dict):
+        raise MarinedetError(f"{path} should hold lines of the form 'key: value'.")
+    values: list[Any] = [content]
+    for value in values:
+        values.extend(value.values() if isinstance(value, dict) else value if isinstance(value, list) else ())
+        if len(values) > MAX_YAML_VALUES:
+            raise MarinedetError(f"{path} is over the limit of {MAX_YAML_VALUES:,} values, counting its aliases.")
+    return {key: value for key, value in content.items() if value not in ("", "null", "~")}

@@ -1,0 +1,129 @@
+"""Making one training sample: lay tiles out, then paint them, under weather and, if asked, also clear."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from marinedet.boxes import clip_to
+from marinedet.data.records import Record
+from marinedet.media.resize import resize
+from marinedet.options.training import LoopOptions
+from marinedet.training import layout
+from marinedet.training.colour import distort_colours
+from marinedet.training.layout import Tile
+from marinedet.training.pictures import Pictures
+from marinedet.weather.mix import WeatherMix
+
+MOSAIC_DEGREES = 10
+
+
+@dataclass(frozen=True)
+class Chances:
+    """The augmentation in force at one point of a run."""
+
+    mosaic: float = 0.0
+    mixup: float = 0.0
+    photometric: float = 0.0
+    zoom_out: float = 0.0
+    crop: float = 0.0
+    multi_scale: float = 0.0
+    scale: float = 0.0
+    fliplr: float = 0.0
+
+    @classmethod
+    def at(cls, progress: float, strength: float, options: LoopOptions) -> "Chances":
+        strong = strength * (options.strong_span[0] <= progress < options.strong_span[1])
+        dense = strength * (options.mosaic_span[0] <= progress < options.mosaic_span[1])
+        return cls(
+            dense * options.mosaic,
+            dense * options.mixup,
+            strong * options.photometric,
+            strong * options.zoom_out,
+            strong * options.crop,
+            strong * options.multi_scale,
+            options.scale,
+            options.fliplr,
+        )
+
+
+@dataclass
+class Sample:
+    views: np.ndarray  # uint8 (V, H, W, 3): what the model sees and, if V is 2, the same without weather
+    boxes: np.ndarray
+    labels: np.ndarray
+
+
+def _fractions(record: Record) -> tuple[np.ndarray, np.ndarray]:
+    boxes, labels = record.objects()
+    return boxes / [record.width, record.height, record.width, record.height], labels
+
+
+@dataclass(frozen=True)
+class Augmenter:
+    pictures: Pictures
+    sizes: np.ndarray  # (N, 2): each picture's width and height as inference would resize it
+    weather: WeatherMix | None
+    clear_view: bool
+
+    def sample(self, index: int, canvas: np.ndarray, zoom: float, chances: Chances, rng: np.random.Generator) -> Sample:
+        """`canvas` is (width, height); `zoom` is the batch's multi-scale factor."""
+        if rng.random() >= chances.mosaic:
+            return self._paint([self._single(index, canvas, zoom, chances, rng)], canvas, chances, rng)
+        indices = rng.permutation([index, *rng.integers(len(self.sizes), size=3)])
+        wholes, windows = layout.mosaic_cells(self.sizes[indices] * zoom, canvas, rng)
+        tiles = [
+            Tile(*cell, rng.random() < chances.fliplr) for cell in zip(indices.tolist(), wholes, windows, strict=True)
+        ]
+        flat = self._paint(tiles, canvas, chances, rng)
+        matrix = cv2.getRotationMatrix2D((canvas / 2).tolist(), rng.uniform(-MOSAIC_DEGREES, MOSAIC_DEGREES), 1)
+        views = np.stack(
+            [cv2.warpAffine(view, matrix, canvas.tolist(), flags=cv2.INTER_NEAREST) for view in flat.views]
+        )
+        boxes, kept = clip_to(layout.turned(flat.boxes, matrix), np.array([0, 0, *canvas]))
+        return Sample(views, boxes[kept], flat.labels[kept])
+
+    def _single(self, index: int, canvas: np.ndarray, zoom: float, chances: Chances, rng: np.random.Generator) -> Tile:
+        flip, size = rng.random() < chances.fliplr, self.sizes[index] * zoom
+        view = everything = np.array([0.0, 0.0, 1.0, 1.0])  # in fractions of the picture
+        if rng.random() < chances.zoom_out:
+            view = layout.zoomed_out(view, rng)
+        if rng.random() < chances.crop:
+            view = layout.cropped(view, layout.mirrored(_fractions(self.pictures.records[index])[0], flip), rng)
+        frame = np.array([0, 0, *size])
+        if (chances.scale and view is everything) or (size > canvas).any():
+            frame = layout.jittered(frame, canvas, chances.scale, rng)
+        # The view fills the frame, and the rest of the picture follows from that.
+        extent = (frame[2:] - frame[:2]) / (view[2:] - view[:2])
+        corner = frame[:2] - view[:2] * extent
+        return Tile(index, np.concatenate([corner, corner + extent]), frame.clip(0, np.tile(canvas, 2)), flip)
+
+    def _paint(self, tiles: list[Tile], canvas: np.ndarray, chances: Chances, rng: np.random.Generator) -> Sample:
+        views = np.zeros((1 + self.clear_view, canvas[1], canvas[0], 3), np.uint8)
+        boxes, labels = [np.zeros((0, 4))], [np.zeros(0, np.int64)]
+        for tile in tiles:
+            picture, (left, top, right, bottom) = self.pictures[tile.index], tile.visible()
+            if picture is None or right <= left or bottom <= top:
+                continue
+            whole, patch = _cut(picture, tile)
+            patch = distort_colours(patch, chances.photometric, rng)
+            views[1:, top:bottom, left:right] = patch
+            views[0, top:bottom, left:right] = self.weather(patch, rng) if self.weather else patch
+            fractions, classes = _fractions(self.pictures.records[tile.index])
+            placed, kept = clip_to(Tile(tile.index, whole, tile.window, tile.flip).place(fractions), tile.visible())
+            boxes.append(placed[kept])
+            labels.append(classes[kept])
+        return Sample(views, np.concatenate(boxes), np.concatenate(labels))
+
+
+def _cut(picture: np.ndarray, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
+    """Where the whole picture lies once the cut is rounded to its pixels, and the pixels of the tile's visible part."""
+    visible, size = tile.visible(), np.array(picture.shape[1::-1])
+    per_canvas_pixel = size / (tile.whole[2:] - tile.whole[:2])
+    low = ((visible[:2] - tile.whole[:2]) * per_canvas_pixel).round().clip(0, size - 1).astype(int)
+    high = ((visible[2:] - tile.whole[:2]) * per_canvas_pixel).round().clip(low + 1, size).astype(int)
+    columns = slice(size[0] - high[0], size[0] - low[0]) if tile.flip else slice(low[0], high[0])
+    patch = resize(picture[low[1] : high[1], columns], *(visible[2:] - visible[:2]).tolist())
+    scale = (visible[2:] - visible[:2]) / (high - low)
+    corner = visible[:2] - low * scale
+    return np.concatenate([corner, corner + size * scale]), cv2.flip(patch, 1) if tile.flip else patch

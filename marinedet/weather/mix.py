@@ -1,0 +1,44 @@
+"""Weather by name: fixed for an evaluation, or drawn from a mix for training."""
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from marinedet.weather.base import Weather
+from marinedet.weather.fog import Fog
+from marinedet.weather.glare import Glare
+from marinedet.weather.haze import Haze
+from marinedet.weather.lowlight import LowLight
+from marinedet.weather.rain import Rain
+from marinedet.weather.spray import Spray
+
+WEATHERS: dict[str, type[Weather]] = {
+    "fog": Fog,
+    "rain": Rain,
+    "lowlight": LowLight,
+    "haze": Haze,
+    "glare": Glare,
+    "spray": Spray,
+}
+
+
+def degrade(image: np.ndarray, weather: str, key: str) -> np.ndarray:
+    """The image under test-range weather. `key`, its path within its dataset, seeds it: every model meets the same."""
+    if weather == "clear":
+        return image
+    rng = np.random.default_rng(zlib.crc32(f"{weather}/{key}".encode(errors="surrogateescape")))
+    return WEATHERS[weather].draw(rng, varied=False)(image, rng)
+
+
+@dataclass(frozen=True)
+class WeatherMix:
+    shares: dict[str, float]  # relative, among the degraded pictures
+    clear: float  # share of the pictures that are left alone
+
+    def __call__(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if rng.random() < self.clear:
+            return image
+        shares = np.array(list(self.shares.values()))
+        name = list(self.shares)[rng.choice(len(shares), p=shares / shares.sum())]
+        return WEATHERS[name].draw(rng, varied=True)(image, rng)
