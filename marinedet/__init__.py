@@ -9,15 +9,17 @@ if TYPE_CHECKING:
     from marinedet.evaluation.val import val
     from marinedet.inference.detector import Detector
     from marinedet.inference.predict import predict
+    from marinedet.training.distill import distill
     from marinedet.training.train import train
 
 __version__ = "0.1.0"
-__all__ = ["Detector", "MarinedetError", "predict", "survey", "train", "val"]
+__all__ = ["Detector", "MarinedetError", "distill", "predict", "survey", "train", "val"]
 
 # Imported on first use, so that predicting never pays for torch.
 _HOMES = {
     "Detector": "inference.detector",
     "MarinedetError": "errors",
+    "distill": "training.distill",
     "predict": "inference.predict",
     "survey": "data.survey",
     "train": "training.train",

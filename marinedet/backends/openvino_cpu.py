@@ -4,7 +4,7 @@ import io
 import os
 import platform
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import cv2
 import numpy as np
@@ -21,13 +21,19 @@ CONFIG = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY"}
 SIZES_KEPT = 12
 
 
+@cache
+def _core() -> ov.Core:
+    """One for the life of the process. After a Core has been freed, the next Ctrl-C can crash it."""
+    return ov.Core()
+
+
 class OpenVinoBackend:
     description = "OpenVINO on cpu"
     batches = False
 
-    def __init__(self, cache: BuildCache, build_graph: Callable[[], bytes]) -> None:
-        self._cache, self._build_graph = cache, build_graph
-        self._core = ov.Core()
+    def __init__(self, built: BuildCache, build_graph: Callable[[], bytes]) -> None:
+        self._cache, self._build_graph = built, build_graph
+        self._core = _core()
         self._request = lru_cache(SIZES_KEPT)(self._load)
 
     def _compile(self, shape: tuple[int, ...]) -> bytes:

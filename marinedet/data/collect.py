@@ -91,7 +91,7 @@ class Collector:
             if any((mark.x1 + mark.x2) / 2 > width or (mark.y1 + mark.y2) / 2 > height for mark in marked.marks):
                 raise MarinedetError(
                     f"{marked.origin} labels {marked.image.name} as {stated[0]:g}x{stated[1]:g}, but upright it is "
-                    f"{width}x{height}, and boxes fall outside it. Use the images that were labelled, or redo the labels."
+                    f"{width}x{height}, and boxes fall outside it. Use the images that were labelled."
                 )
             self.note("images whose size differs from the stated one (the image's is used)", marked.image)
         return (width, height), True

@@ -53,8 +53,8 @@ def _indexed(images: int, classes: int, annotations: list[dict[str, Any]]) -> CO
     return coco
 
 
-def coco_scores(records: Sequence[Record], found: Sequence[Boxes], classes: int, sizes: bool = True) -> CocoScores:
-    """Without `sizes` it is four times quicker, and `by_size` is not available."""
+def coco_scorer(records: Sequence[Record], found: Sequence[Boxes], classes: int, sizes: bool) -> COCOeval:
+    """pycocotools' evaluator, after it has run. Image and category ids are positions."""
     truths = [
         {"image_id": index, "category_id": category, "bbox": box, "iscrowd": crowd}
         for index, record in enumerate(records)
@@ -74,4 +74,9 @@ def coco_scores(records: Sequence[Record], found: Sequence[Boxes], classes: int,
         scorer.params.areaRng = scorer.params.areaRng[: None if sizes else 1]
         scorer.evaluate()
         scorer.accumulate()
-    return CocoScores(scorer.eval["precision"][..., 0])
+    return scorer
+
+
+def coco_scores(records: Sequence[Record], found: Sequence[Boxes], classes: int, sizes: bool = True) -> CocoScores:
+    """Without `sizes` it is four times quicker, and `by_size` is not available."""
+    return CocoScores(coco_scorer(records, found, classes, sizes).eval["precision"][..., 0])

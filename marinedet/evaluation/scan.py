@@ -14,7 +14,7 @@ MAP_CONF = 0.001  # mAP ranks everything above this
 
 
 def scan(pipeline: Pipeline, records: Sequence[Record], weather: str, batch: int) -> Iterator[tuple[int, Candidates]]:
-    """Each record's index and candidates, in no fixed order. An unreadable image gives none, so its objects are missed."""
+    """Each record's index and candidates, in no fixed order. An unreadable image gives none."""
 
     def load(index: int) -> tuple[int, Prepared] | None:
         try:

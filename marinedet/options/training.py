@@ -18,7 +18,7 @@ class LoopOptions(OutputOptions):
     imgsz: int | tuple[int, int] = option(
         640, p.image_size, "Long side or H,W, rounded up to 32", "640, or the weights'"
     )
-    batch: int = option(16, p.count, "Images per step, over all devices", "8, or 16 from 2,000 images")
+    batch: int = option(16, p.count, "Images per step, over all devices", "8, or 16 from 500 images")
     device: tuple[str, ...] | None = option(None, p.devices, "cpu, mps, a GPU's number, or a list", "the best found")
     workers: int | None = option(None, p.natural, "Loader threads per process", "0 on a CPU, else up to 8")
     seed: int = option(0, p.natural, "Seed of the weights, the order and the augmentation")
@@ -68,3 +68,18 @@ class TrainOptions(LoopOptions):
     weather: dict[str, float] = option(
         {}, p.weather_shares, "Weather to mix in: a list, shares such as fog:2,rain:1, or True for W-MTD's mix"
     )
+
+
+@dataclass(frozen=True)
+class DistillOptions(LoopOptions):
+    teacher: str = option("dfine-s", p.text, "Trained weights, an architecture to train first, or none for a control")
+    student: str = option("dfine-n", p.text, "Architecture or weights, no wider than the teacher")
+    data: str = option("demo", p.text, DATA_HELP)
+    stage: str = option("both", p.choice("both", "clear", "weather"), "both, or only clear or weather")
+    teacher_epochs: int | None = option(None, p.count, "Epochs of a teacher that is trained first", "epochs")
+    weather_epochs: int | None = option(None, p.count, "Epochs of the weather stage", "epochs")
+    feature_weight: float = option(0.01, p.number(0), "Weight of the feature loss (lambda 1)")
+    ddf_weight: float = option(1.0, p.number(0), "Weight of the distribution loss (lambda 2)")
+    label_weight: float = option(1.0, p.number(0), "Weight of the label loss (lambda 3)")
+    temperature: float = option(5.0, p.positive, "Temperature of the distribution loss (tau)")
+    weather: dict[str, float] = option(p.PAPER_MIX, p.weather_shares, "The weather stage's weathers and their shares")

@@ -7,12 +7,12 @@ import numpy as np
 
 from marinedet.boxes import clip_to
 from marinedet.data.records import Record
-from marinedet.media.resize import resize
+from marinedet.media.resize import rescale, resize
 from marinedet.options.training import LoopOptions
 from marinedet.training import layout
 from marinedet.training.colour import distort_colours
 from marinedet.training.layout import Tile
-from marinedet.training.pictures import Pictures
+from marinedet.training.pictures import HEADROOM, Pictures
 from marinedet.weather.mix import WeatherMix
 
 MOSAIC_DEGREES = 10
@@ -106,9 +106,15 @@ class Augmenter:
             if picture is None or right <= left or bottom <= top:
                 continue
             whole, patch = _cut(picture, tile)
+            if self.weather:  # it falls before the last of the shrinking, as it does on a camera's picture
+                patch = rescale(patch, min(1, HEADROOM * (right - left) / patch.shape[1]))
+            else:
+                patch = resize(patch, right - left, bottom - top)
             patch = distort_colours(patch, chances.photometric, rng)
-            views[1:, top:bottom, left:right] = patch
-            views[0, top:bottom, left:right] = self.weather(patch, rng) if self.weather else patch
+            for view, weather in zip(views, (self.weather, None), strict=False):
+                view[top:bottom, left:right] = resize(
+                    weather(patch, rng) if weather else patch, right - left, bottom - top
+                )
             fractions, classes = _fractions(self.pictures.records[tile.index])
             placed, kept = clip_to(Tile(tile.index, whole, tile.window, tile.flip).place(fractions), tile.visible())
             boxes.append(placed[kept])
@@ -123,7 +129,7 @@ def _cut(picture: np.ndarray, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
     low = ((visible[:2] - tile.whole[:2]) * per_canvas_pixel).round().clip(0, size - 1).astype(int)
     high = ((visible[2:] - tile.whole[:2]) * per_canvas_pixel).round().clip(low + 1, size).astype(int)
     columns = slice(size[0] - high[0], size[0] - low[0]) if tile.flip else slice(low[0], high[0])
-    patch = resize(picture[low[1] : high[1], columns], *(visible[2:] - visible[:2]).tolist())
+    patch = picture[low[1] : high[1], columns]
     scale = (visible[2:] - visible[:2]) / (high - low)
     corner = visible[:2] - low * scale
     return np.concatenate([corner, corner + size * scale]), cv2.flip(patch, 1) if tile.flip else patch

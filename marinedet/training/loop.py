@@ -46,6 +46,7 @@ class Stage:
     validator: Validator
     options: LoopOptions
     data: str  # a fingerprint, which a resumed run must match
+    needs_mosaic: bool = False  # keeps mosaics at their full chance, however short the run
 
 
 class Loop:
@@ -65,7 +66,7 @@ class Loop:
         self.optimiser = Optimiser(self.network, options, team.device)
         self.average = MovingAverage(self.network)
         self._restore()
-        self.shared = DistributedDataParallel(self.objective, broadcast_buffers=False) if team.size > 1 else None
+        self.shared = DistributedDataParallel(self.objective) if team.size > 1 else None
         self._began = time.monotonic() - self.state.elapsed
         self._saved_at = self.state.elapsed
         self._skips_in_a_row = 0
@@ -77,7 +78,7 @@ class Loop:
             return
         if saved.data != self.state.data:
             raise MarinedetError(
-                f"The dataset has changed since {folder} began, so it cannot be continued. "
+                f"The dataset or teacher has changed since {folder} began, so it cannot be continued. "
                 f"Start a new run from its weights, with model={folder / 'weights/last.safetensors'}."
             )
         self.state = saved
@@ -99,7 +100,10 @@ class Loop:
     def _requests(self) -> Iterator[tuple[int, Chances]]:
         for step in count(self.state.step):
             progress = self._progress(step)
-            yield step, Chances.at(progress, self.schedule.strength(step, progress), self.options)
+            chances = Chances.at(progress, self.schedule.strength(step, progress), self.options)
+            if self.stage.needs_mosaic and self.options.augment is None:
+                chances = replace(chances, mosaic=Chances.at(progress, 1, self.options).mosaic)
+            yield step, chances
 
     def _learn(self, batch: Batch) -> None:
         state = self.state
@@ -226,4 +230,13 @@ class Loop:
 
 def fit(stage: Stage, team: Team, spent: float = 0.0) -> State:
     """Run a stage, or what is left of it. `spent` is the seconds of its budget that setting it up has used."""
-    return Loop(stage, team, spent).run()
+    loop, card = Loop(stage, team, spent), stage.card
+    if loop.state.finished:
+        return loop.state
+    log.info(
+        "%s %s from %s on %s: %d images at %dx%d, batch %d, on %s. Saving to %s.",
+        stage.title, card.architecture, card.provenance["started_from"] or "scratch", card.provenance["data"],
+        stage.loader.images, *stage.loader.canvas, stage.options.batch,
+        team.device if team.size == 1 else f"{team.size} processes", stage.folder,
+    )  # fmt: skip
+    return loop.run()

@@ -1,0 +1,82 @@
+"""W-MTD from scratch at 256 px, beside a clear-only student and a student with weather but no teacher.
+
+    python benchmarks/distill.py DATASET [STEP ...]
+
+Every step resumes, and a finished one is skipped. Only w-mtd waits for another (the teacher), so the others can run
+side by side.
+"""
+
+import argparse
+import logging
+from pathlib import Path
+
+import numpy as np
+from bootstrap import read_results, resampled_map, resamples, with_interval
+
+import marinedet
+from marinedet.data.load import load_dataset
+
+RUNS = Path("runs/benchmark-distill")
+TRAINED_ON = ("fog", "rain", "lowlight")
+WEATHERS = (*TRAINED_ON, "glare", "spray")
+STAGES = {"student": "dfine-n", "epochs": 15, "weather_epochs": 45}
+STEPS = {
+    "teacher": (marinedet.train, {"model": "dfine-s", "epochs": 45, "augment": 0.35}),
+    "clear-only": (marinedet.train, {"model": "dfine-n", "time": 0.25}),
+    "no-teacher": (marinedet.distill, {"teacher": "none", **STAGES}),
+    "w-mtd": (marinedet.distill, {"teacher": RUNS / "teacher", **STAGES}),
+}
+
+
+def run(step: str, data: str) -> None:
+    verb, options = STEPS[step]
+    if (RUNS / step / "args.yaml").exists():
+        verb(resume=RUNS / step)
+    else:
+        verb(**options, data=data, imgsz=256, pretrained=False, project=RUNS, name=step, exist_ok=True)
+
+
+def resampled(step: str, data: str) -> dict[str, np.ndarray]:
+    """By weather. It scores the last weights: the best ones were chosen on these same images."""
+    dataset, folder = load_dataset(data), RUNS / step / "val"
+    if not (folder / "metrics.json").exists():
+        model = RUNS / step / "weights/last.safetensors"
+        marinedet.val(model=model, data=data, weather=WEATHERS, save_json=True, project=folder.parent, exist_ok=True)
+    records, scores = dataset.split("val"), {}
+    for weather in ("clear", *WEATHERS):
+        found = read_results(folder / f"predictions{'' if weather == 'clear' else f'_{weather}'}.json", records)
+        scores[weather] = 100 * resampled_map(records, found, len(dataset.names), resamples(len(records)))
+    return scores | {"mean of the first four": np.mean([scores[name] for name in ("clear", *TRAINED_ON)], axis=0)}
+
+
+def table(title: str, rows: dict[str, dict[str, str]]) -> None:
+    columns = list(next(iter(rows.values())))
+    print(f"\n| {title} | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
+    for name, row in rows.items():
+        print(f"| {name} | {' | '.join(row.values())} |")
+
+
+def report(data: str) -> None:
+    scores = {step: resampled(step, data) for step in STEPS}
+    table("mAP, %", {step: {key: f"{x[0]:.1f}" for key, x in row.items()} for step, row in scores.items()})
+    kept = {
+        step: {w: with_interval(100 * row[w] / row["clear"], ".0f") for w in WEATHERS} for step, row in scores.items()
+    }
+    table("Kept, % of clear", kept)
+    pairs = [("w-mtd", "no-teacher"), ("w-mtd", "clear-only"), ("teacher", "clear-only")]
+    gains = {
+        f"{a} over {b}": {key: with_interval(x - scores[b][key], "+.1f") for key, x in scores[a].items()}
+        for a, b in pairs
+    }
+    table("Gain, points", gains)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data")
+    parser.add_argument("steps", nargs="*", default=[*STEPS, "report"], help=", ".join([*STEPS, "report"]))
+    arguments = parser.parse_args()
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("marinedet").setLevel(logging.INFO)
+    for name in arguments.steps:
+        report(arguments.data) if name == "report" else run(name, arguments.data)
