@@ -38,7 +38,8 @@ class ModelCard:
                     f"{origin} has format version {version}, and this marinedet reads up to {FORMAT_VERSION}. "
                     "Upgrade marinedet."
                 )
-            return cls(**{key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()})
+            fields |= {key: tuple(value) for key, value in fields.items() if isinstance(value, list)}
+            return cls(**fields)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise MarinedetError(f"The model card in {origin} is damaged: {error}.") from error
 

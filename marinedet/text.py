@@ -35,8 +35,11 @@ def read_yaml(path: Path) -> dict[str, Any]:
     """A YAML mapping in which every value stays text, so that a class called `no` or `007` keeps its name."""
     try:
         content = yaml.load(read_bytes(path, MAX_YAML_BYTES), yaml.BaseLoader)  # builds only lists, dicts and text
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        raise MarinedetError(f"{path}, line {line}, is not valid YAML: {error.problem}.") from error
     except (yaml.YAMLError, RecursionError) as error:
-        raise MarinedetError(f"{path} is not valid YAML: {error}".replace('"<byte string>", ', "")) from error
+        raise MarinedetError(f"{path} is not valid YAML: it is not UTF-8 text, or is nested too deeply.") from error
     if not isinstance(content, dict):
         raise MarinedetError(f"{path} should hold lines of the form 'key: value'.")
     values: list[Any] = [content]

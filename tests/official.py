@@ -36,4 +36,4 @@ def reference_images():
     """(2, 3, 320, 320) in [0, 1]."""
     rng = generator("images")
     coarse = np.kron(rng.randint(0, 192, (2, 20, 20, 3)), np.ones((1, 16, 16, 1), int))
-    return torch.from_numpy(coarse + rng.randint(0, 64, coarse.shape)).permute(0, 3, 1, 2).contiguous() / 255
+    return torch.from_numpy(coarse + rng.randint(0, 64, coarse.shape)).permute(0, 3, 1, 2) / 255

@@ -125,7 +125,8 @@ def test_a_yaml_merges_renames_drops_and_weights():
     flat("one", 10)
     flat("two", 20)
     one, two = (sizes(open_dataset(name)) for name in ("one", "two"))
-    sources = "- {data: ../one, weight: 3, rename: {boat: vessel}}\n- {path: ../two, weight: 0.5, drop: buoy, rename: {'*': Vessel}}"
+    sources = "- {data: ../one, weight: 3, rename: {boat: vessel}}\n"
+    sources += "- {path: ../two, weight: 0.5, drop: buoy, rename: {'*': Vessel}}"
     write("sets/mine.yaml", f"sources:\n{sources}\nnames: [vessel, buoy]")
     mine = open_dataset("sets/mine.yaml")
     assert mine.names == ("vessel", "buoy")

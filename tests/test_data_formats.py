@@ -54,7 +54,8 @@ LAYOUTS = {
     "usual": USUAL,
     "roboflow": ROBOFLOW
     | {
-        "data.yaml": "train: ../train/images\nval: ../valid/images\ntest: ../test/images\nnc: 2\nroboflow: {version: 1}\n"
+        "data.yaml": "train: ../train/images\nval: ../valid/images\ntest: ../test/images\n"
+        + "nc: 2\nroboflow: {version: 1}\n"
         + NAMES
     },
     "roboflow beside another export": ROBOFLOW
@@ -63,7 +64,8 @@ LAYOUTS = {
     "valid key": USUAL | {"data.yaml": YAML.replace("val:", "valid:")},
     "windows": USUAL
     | {
-        "data.yaml": "\ufeffpath: C:\\Users\\me\\set\r\ntrain: images\\train\r\nval: D:\\x\\images\\val\r\nnames:\r\n  1: boat\r\n  0: buoy\r\n",
+        "data.yaml": "\ufeffpath: C:\\Users\\me\\set\r\ntrain: images\\train\r\nval: D:\\x\\images\\val\r\n"
+        + "names:\r\n  1: boat\r\n  0: buoy\r\n",
         LABEL: "\ufeff" + ROW.replace("\n", "\r\n\r\n"),
     },
     "stale absolute paths": USUAL | {"data.yaml": YAML.replace(": images", ": /content/gone/images")},
@@ -208,7 +210,7 @@ WRONG = {
     r"'train: images/gone' names nothing": USUAL | {"data.yaml": YAML.replace("images/train", "images/gone")},
     r"nc is 3": USUAL | {"data.yaml": YAML + "nc: 3"},
     r"Did you mean 'rename'": USUAL | {"data.yaml": YAML + "renames: {boat: ship}"},
-    r"(?s)not valid YAML.*line 2": USUAL | {"data.yaml": "train: x\n\tval: ["},
+    r"line 2, is not valid YAML": USUAL | {"data.yaml": "train: x\n\tval: ["},
     r"counting its aliases": USUAL | {"data.yaml": YAML + BOMB},
     r"includes itself": {"data.yaml": "sources: [data.yaml]"},
     r"line 1: 'a' could be": FLAT | {"more/a.jpg": None, "train.txt": "a", "classes.txt": "buoy\nboat"},

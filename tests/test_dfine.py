@@ -51,9 +51,18 @@ def test_outputs_match_the_official_model(architecture, activation):
             torch.testing.assert_close(last.logits[0, image, nearest], logits, atol=1e-4, rtol=0)
 
 
+@pytest.fixture
+def two_threads():
+    """As for the reference. The rounding of BatchNorm's batch statistics follows the thread count, by up to 0.2%."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
+
+
 @pytest.mark.parametrize("architecture", SIZES)
 @torch.no_grad()
-def test_every_loss_term_matches_the_official_loss(architecture):
+def test_every_loss_term_matches_the_official_loss(architecture, two_threads):
     reference = json.loads((REFERENCE / f"{architecture}.loss.json").read_text())
     pad = torch.nn.utils.rnn.pad_sequence
     boxes, labels = (pad([torch.tensor(t[key]) for t in reference["targets"]], True) for key in ("boxes", "labels"))

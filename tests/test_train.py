@@ -162,6 +162,18 @@ def test_a_non_finite_step_is_skipped_and_counted(quick, monkeypatch):
     assert all(tensor.isfinite().all() for tensor in load_file(result.last).values())
 
 
+def test_float16_training_scales_its_loss_and_resumes_the_scale(quick, monkeypatch):
+    """The path of GPUs that have no bfloat16."""
+    monkeypatch.setattr("marinedet.training.optimiser.half_precision", lambda device: torch.float16)
+    poison(monkeypatch, {1})
+    interrupt_after(monkeypatch, 2)
+    with pytest.raises(KeyboardInterrupt):
+        marinedet.train(**quick | {"imgsz": 64})
+    state = read_state(marinedet.train(resume=True).folder)
+    assert state.updates > 0
+    assert state.scaler["scale"] == 1024 / 2**state.skipped
+
+
 def test_a_run_of_non_finite_steps_stops_with_the_reason(quick, monkeypatch):
     poison(monkeypatch, range(1, 100))
     with pytest.raises(MarinedetError, match="diverged"):

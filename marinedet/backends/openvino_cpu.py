@@ -3,6 +3,7 @@
 import io
 import os
 import platform
+import threading
 from collections.abc import Callable
 from functools import cache, lru_cache
 
@@ -35,6 +36,7 @@ class OpenVinoBackend:
         self._cache, self._build_graph = built, build_graph
         self._core = _core()
         self._request = lru_cache(SIZES_KEPT)(self._load)
+        self._busy = threading.Lock()  # a request serves one caller at a time
 
     def _compile(self, shape: tuple[int, ...]) -> bytes:
         model = self._core.read_model(self._cache.get("onnx", self._build_graph))
@@ -55,5 +57,6 @@ class OpenVinoBackend:
 
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rgb = cv2.cvtColor(images.reshape(-1, *images.shape[2:]), cv2.COLOR_BGR2RGB).reshape(images.shape)
-        outputs = self._request(images.shape).infer(rgb, share_inputs=True)
+        with self._busy:
+            outputs = self._request(images.shape).infer(rgb, share_inputs=True)
         return outputs["scores"], outputs["boxes"]

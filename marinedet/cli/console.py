@@ -80,8 +80,9 @@ class _Terminal(Display, logging.Handler):
 
     def update(self, job: int, done: float | None, detail: str) -> None:
         self._bars.update(TaskID(job), completed=done, detail=detail)
-        if self._bars.disable and time.monotonic() - self._spoke > QUIET_SECONDS:
-            self._write(f"{self._bars.tasks[-1].description}: {done or 0:.0%} {detail}")
+        outermost = self._bars.tasks[0]
+        if self._bars.disable and job == outermost.id and time.monotonic() - self._spoke > QUIET_SECONDS:
+            self._write(f"{outermost.description}: {done or 0:.0%} {detail}")
 
     def finish(self, job: int) -> None:
         self._bars.remove_task(TaskID(job))

@@ -1,5 +1,7 @@
 """The `marinedet` command. A verb's code is imported only once its options are known to be good."""
 
+import io
+import sys
 from dataclasses import fields
 from pkgutil import resolve_name
 
@@ -70,4 +72,6 @@ for _verb, (_, _summary) in VERBS.items():
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe's encoding may lack a letter of a class's name
     app(prog_name="marinedet")

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from marinedet.boxes import to_coco
-from marinedet.data.collect import IGNORED_NAMES, Mark, Marked, finite_numbers
+from marinedet.data.collect import IGNORED_NAMES, Mark, Marked, finite_numbers, stated_size
 from marinedet.data.records import ANY_CLASS, Dataset
-from marinedet.data.tree import SPLIT_WORD, Tree, parts_of
+from marinedet.data.tree import SPLIT_WORD, Tree, parts_of, split_mentioned, split_named
 from marinedet.errors import MarinedetError
 from marinedet.files import write_atomically
 from marinedet.names import plain_name
@@ -30,7 +30,8 @@ class CocoFile:
 
 def looks_like_coco(path: Path) -> bool:
     """Without parsing, so that a damaged COCO file is still recognised, and reported."""
-    return b'"file_name"' in read_bytes(path, MAX_JSON_BYTES).replace(b"\0", b"")
+    content = read_bytes(path, MAX_JSON_BYTES).replace(b"\0", b"")
+    return b'"file_name"' in content or (not content and split_mentioned(path.stem) is not None)
 
 
 @contextmanager
@@ -56,7 +57,7 @@ def _image_folder(tree: Tree, path: Path, split: str | None, named: Path | None,
     """Of the places where such images usually are, the first that holds the most of them."""
     word = SPLIT_WORD.search(path.stem)
     splits = [name for name in (word and word[0], split, path.stem) if name]
-    bases = [named] if named else [path.parent, path.parent.parent, path.parent.parent.parent]
+    bases = [named] if named else path.parents[: 3 if split_named(path.parent.name) else 2]
     patterns = [form.format(name) for name in splits for form in ("images/{}", "{}/images", "{}")]
     places = [
         tree.find(base, pattern) for base in bases for pattern in (*patterns, "images", "JPEGImages", "data", ".")
@@ -112,6 +113,8 @@ def read_coco(tree: Tree, path: Path, split: str | None, image_folder: Path | No
         categories = content["categories"] if annotations else content.get("categories") or []
         place[0] = "categories"
         names = {int(entry["id"]): str(entry["name"]).strip() for entry in categories}
+        if any(entry["name"] is None for entry in categories) or not all(names.values()):
+            raise ValueError("one of them has an empty name")
         if len(names) < len(categories):
             raise ValueError("two of them have the same id")
         place[0] = "images"
@@ -125,7 +128,7 @@ def read_coco(tree: Tree, path: Path, split: str | None, image_folder: Path | No
             if _identity(entry["id"]) in images:
                 raise ValueError(f"id {entry['id']} is used twice")
             image = _find_image(tree, folder, entry["file_name"]) or folder / parts_of(entry["file_name"])[-1]
-            size = float(entry.get("width") or 0), float(entry.get("height") or 0)
+            size = stated_size(entry.get("width"), entry.get("height"))
             images[_identity(entry["id"])] = Marked(image, path if annotations else None, [], False, size, entry["id"])
         for index, annotation in enumerate(annotations):
             place[0] = f"annotations[{index}]"

@@ -51,6 +51,15 @@ def finite_numbers(values: Iterable[object]) -> list[float]:
     return numbers
 
 
+def stated_size(width: object, height: object) -> tuple[float, float] | None:
+    """None where the file gives no usable size."""
+    try:
+        across, down = finite_numbers([width, height])
+    except ValueError:
+        return None
+    return (across, down) if min(across, down) >= 1 else None
+
+
 class Collector:
     """Gathers one dataset's class names, and the problems that were tolerated in reading it."""
 
@@ -66,7 +75,7 @@ class Collector:
             plain = plain_name(name)
             if plain not in self._labels and plain not in IGNORED_NAMES:
                 self._labels[plain] = len(self.names)
-                self.names.append(name)
+                self.names.append(" ".join(name.split()))
             self._labels[name] = self._labels.get(plain, ANY_CLASS)
         return self._labels[name]
 
@@ -80,7 +89,7 @@ class Collector:
 
     def _size(self, marked: Marked) -> tuple[tuple[int, int], bool]:
         """The image's own size, which overrules the label file's, and whether it could be read."""
-        stated = marked.stated_size if marked.stated_size and min(marked.stated_size) >= 1 else None
+        stated = marked.stated_size
         try:
             width, height = image_size(marked.image)
         except BadImageError:

@@ -35,7 +35,8 @@ def draw_splits(records: Sequence[Record], shares: Sequence[float]) -> dict[str,
         places[lots == lots.min()] = 0
         places[lots == lots.max()] = places.max() if (places == 1).any() else 1
     splits = {
-        split: [records[index] for index in np.flatnonzero(places == place)] for place, split in enumerate(SPLITS)
+        split: [records[index] for index in np.flatnonzero(places == place).tolist()]
+        for place, split in enumerate(SPLITS)
     }
     # Weighting repeats images, and only training should see them twice.
     return {
@@ -56,7 +57,7 @@ def with_val_split(dataset: Dataset) -> Dataset:
     splits = dict(dataset.splits)
     if "val" in splits or not splits.keys() & {"train", "all"}:
         return dataset
-    splits = draw_splits(splits.pop("all", None) or splits.pop("train"), (4, 1)) | splits
+    splits = draw_splits(splits.pop("all" if "all" in splits else "train"), (4, 1)) | splits
     held_out = {HELD_OUT: [record.key for record in splits["val"]]} if "val" in splits else {}
     return replace(dataset, splits=splits, problems=dataset.problems | held_out)
 

@@ -88,10 +88,10 @@ class Pairer:
             self._collector.label(name)
         self._folders[place, suffix].add(folder)
         for image in images:
-            if (name := self._label_of(place, image, suffix)) is None:
+            if (file_name := self._label_of(place, image, suffix)) is None:
                 yield Marked(image)
                 continue
-            label = place / name
+            label = place / file_name
             if self._owners.setdefault(label, image) != image:
                 raise MarinedetError(f"{label} could be the labels of {self._owners[label]} or of {image}. Rename one.")
             yield read_voc(image, label) if suffix == ".xml" else read_yolo(image, label, names)

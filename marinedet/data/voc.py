@@ -3,7 +3,7 @@
 from pathlib import Path
 from xml.etree import ElementTree as Xml
 
-from marinedet.data.collect import IGNORED_NAMES, Mark, Marked, finite_numbers
+from marinedet.data.collect import IGNORED_NAMES, Mark, Marked, finite_numbers, stated_size
 from marinedet.data.records import ANY_CLASS, Dataset
 from marinedet.errors import MarinedetError
 from marinedet.files import write_atomically
@@ -47,11 +47,9 @@ def read_voc(image: Path, path: Path) -> Marked:
             marks.append(_mark(element))
         except ValueError as error:
             raise MarinedetError(f"{path}, object {number}: {error}.") from None
-    try:
-        width, height = finite_numbers([root.findtext("size/width"), root.findtext("size/height")])
-    except ValueError:
-        width = height = 0
-    return Marked(image, path, marks, stated_size=(width, height))
+    return Marked(
+        image, path, marks, stated_size=stated_size(root.findtext("size/width"), root.findtext("size/height"))
+    )
 
 
 def _add(parent: Xml.Element, tag: str, **children: object) -> Xml.Element:

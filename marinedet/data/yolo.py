@@ -64,6 +64,7 @@ def write_yolo(dataset: Dataset, folder: Path) -> None:
             write_atomically(
                 folder / "labels" / split / f"{record.path.stem}.txt", "".join(lines).encode(), durable=False
             )
-    description = {split: f"images/{split}" for split in dataset.splits} | {"names": dict(enumerate(dataset.names))}
+    description: dict[str, object] = {split: f"images/{split}" for split in dataset.splits}
+    description["names"] = dict(enumerate(dataset.names))
     description |= {"synthetic": True} if dataset.synthetic else {}
     write_atomically(folder / "data.yaml", yaml.safe_dump(description, sort_keys=False, allow_unicode=True).encode())

@@ -14,7 +14,7 @@ from marinedet.boxes import to_coco
 from marinedet.data.records import ANY_CLASS, Record
 from marinedet.inference.results import Boxes
 
-THRESHOLDS = {"mAP": slice(None), "mAP50": 0, "mAP75": 5, "mAP90": 8}  # rows of pycocotools' IoU axis
+THRESHOLDS: dict[str, slice | int] = {"mAP": slice(None), "mAP50": 0, "mAP75": 5, "mAP90": 8}  # on the IoU axis
 SIZES = ("small", "medium", "large")
 
 

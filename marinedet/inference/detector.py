@@ -16,10 +16,12 @@ from marinedet.media.images import read_image
 from marinedet.media.sources import image_paths
 from marinedet.options.declare import given_options
 from marinedet.options.inference import DetectorOptions
+from marinedet.progress import log
 from marinedet.threads import map_ahead
 
 Source = str | Path | np.ndarray | Image.Image
 Loaded = tuple[Path | None, np.ndarray, Prepared]
+CROWDED, SURE = 0.6, 0.25  # a share of the candidates, and the confidence that makes them real objects
 
 
 def _as_bgr(picture: np.ndarray | Image.Image) -> np.ndarray:
@@ -47,6 +49,7 @@ class Detector:
         self.classes = chosen_classes(self.options.classes, self.card.names)
         backend = self.stored.backend(self.options.backend, self.options.device)
         self.pipeline = Pipeline(backend, self.card, self.options.imgsz or self.card.imgsz)
+        self._warned = False
 
     def __call__(self, source: Source | Iterable[Source]) -> list[Results]:
         """A result for each picture. Each holds its picture, so use `stream` for many."""
@@ -73,6 +76,11 @@ class Detector:
         path, image, prepared = loaded
         (candidates,) = self.pipeline.run([prepared])
         boxes = candidates.detections(self.options.conf, self.options.iou, self.options.max_det, self.classes)
+        if len(boxes) >= CROWDED * len(candidates.boxes) and np.median(boxes.conf) >= SURE and not self._warned:
+            self._warned = True
+            log.warning(
+                "A picture has close to the %d objects that this model can find. Raise queries=.", len(candidates.boxes)
+            )
         return Results(boxes, self.names, image, path)
 
 

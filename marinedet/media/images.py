@@ -10,7 +10,7 @@ from PIL import ExifTags, Image
 from marinedet.errors import MarinedetError
 from marinedet.files import write_atomically
 
-SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
+SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 MAX_PIXELS = 120_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 
@@ -52,4 +52,4 @@ def read_image(path: Path) -> np.ndarray:
 
 
 def write_image(path: Path, image: np.ndarray) -> None:
-    write_atomically(path, cv2.imencode(path.suffix, image)[1].tobytes(), durable=False)
+    write_atomically(path, cv2.imencode(path.suffix.lower().replace("jfif", "jpg"), image)[1].tobytes(), durable=False)

@@ -7,6 +7,10 @@ from pathlib import Path
 
 from marinedet.errors import MarinedetError
 from marinedet.media.images import is_image_name
+from marinedet.names import listed
+from marinedet.progress import log
+
+OTHER_MEDIA = (".heic", ".heif", ".avif", ".gif", ".dng", ".jp2", ".mp4", ".mov", ".avi", ".mkv")
 
 
 def walk(folder: Path, skip: Path | None = None) -> Iterator[tuple[Path, list[str]]]:
@@ -29,12 +33,15 @@ def image_paths(source: str | Path, skip: Path | None = None) -> list[Path]:
     if path.is_file():
         return [path]
     if path.is_dir():
-        paths = [parent / name for parent, names in walk(path, skip) for name in names if is_image_name(name)]
+        files = [parent / name for parent, names in walk(path, skip) for name in names]
     elif glob.has_magic(str(source)):
         matches = map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207 (Path.glob is relative only)
-        paths = [match for match in matches if is_image_name(match.name) and match.is_file()]
+        files = [match for match in matches if match.is_file()]
     else:
         raise MarinedetError(f"There is no file or folder {source}.")
+    if skipped := [file.name for file in files if file.name.lower().endswith(OTHER_MEDIA)]:
+        log.warning("Skipping %d files in formats that cannot be read: %s.", len(skipped), listed(skipped, 3))
+    paths = [file for file in files if is_image_name(file.name)]
     if not paths:
         raise MarinedetError(f"{source} has no JPEG, PNG, BMP, TIFF or WebP images.")
     return paths

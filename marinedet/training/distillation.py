@@ -52,7 +52,8 @@ class Distillation(nn.Module):
         with torch.autocast(images.device.type, enabled=False):
             if options.feature_weight:
                 maps = zip(self.levels, student.features[-LEVELS:], features[-LEVELS:], strict=True)
-                losses["feature"] = options.feature_weight * sum(level(ours, theirs) for level, ours, theirs in maps)
+                errors = torch.stack([level(ours, theirs) for level, ours, theirs in maps])
+                losses["feature"] = options.feature_weight * errors.sum()
             if options.ddf_weight:
                 losses["ddf"] = options.ddf_weight * distribution_loss(
                     student.predictions,

@@ -239,4 +239,10 @@ def fit(stage: Stage, team: Team, spent: float = 0.0) -> State:
         stage.loader.images, *stage.loader.canvas, stage.options.batch,
         team.device if team.size == 1 else f"{team.size} processes", stage.folder,
     )  # fmt: skip
-    return loop.run()
+    try:
+        return loop.run()
+    except torch.OutOfMemoryError as error:
+        raise MarinedetError(
+            f"{team.device} ran out of memory at batch={stage.options.batch}. Lower batch or imgsz; "
+            f"nbs={stage.options.batch} keeps the size of each update."
+        ) from error

@@ -86,7 +86,7 @@ def run_as_team(work: Callable[[Team], Value], names: Sequence[str] | None) -> V
         device = torch_device(f"cuda:{local}" if name == "cuda" else name)
         with _joined(device, int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]), "env://") as team:
             return work(team)
-    devices = [torch_device(name) for name in names or [None]]
+    devices = [torch_device(name) for name in names] if names else [torch_device(None)]
     if names is None or len(names) == 1:
         return work(Team(devices[0]))
     if {device.type for device in devices} != {"cpu"} and len({d for d in devices if d.type == "cuda"}) < len(names):

@@ -102,7 +102,7 @@ class QuerySelection(nn.Module):
         logits = self.score(tokens).float()
         # A small input can have fewer tokens than queries. As a tensor, that limit survives tracing.
         count = torch.as_tensor(tokens.shape[1]).clamp(max=self.queries)
-        best = logits.amax(dim=-1).topk(count, dim=1).indices  # type: ignore[arg-type]
+        best = logits.amax(dim=-1).topk(count, dim=1).indices
         content, logits = (x.gather(1, best[..., None].expand(-1, -1, x.shape[2])) for x in (tokens, logits))
         return content, logits, (self.box(content).float() + anchor[best]).sigmoid(), sides / sides.max()
 
@@ -149,7 +149,8 @@ class Decoder(nn.Module):
     ) -> Predictions:
         values = [level.float().reshape(-1, self.head_width, *level.shape[2:]) for level in levels]
         extent = torch.cat([extent, extent])
-        logits, boxes, edges = [], [], []
+        logits, boxes = [], []
+        edges: list[Tensor] = []
         for index, layer in enumerate(self.layers):
             previous, x = x, layer(x, self.position(box).clamp(-10, 10), box / extent, values, mask)
             if index == 0:
