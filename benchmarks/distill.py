@@ -19,7 +19,7 @@ from marinedet.data.load import load_dataset
 RUNS = Path("runs/benchmark-distill")
 TRAINED_ON = ("fog", "rain", "lowlight")
 WEATHERS = (*TRAINED_ON, "glare", "spray")
-STAGES = {"student": "dfine-n", "epochs": 15, "weather_epochs": 45}
+STAGES = {"student": "dfine-n", "epochs": 10, "weather_epochs": 65, "val_period": 5}
 STEPS = {
     "teacher": (marinedet.train, {"model": "dfine-s", "epochs": 45, "augment": 0.35}),
     "clear-only": (marinedet.train, {"model": "dfine-n", "time": 0.25}),

@@ -113,6 +113,11 @@ def test_best_is_chosen_on_clear_and_weather_together(unbroken):
     assert all(row["fitness"] == pytest.approx((row["mAP"] + row["mAP_fog"]) / 2) for row in unbroken.history)
 
 
+def test_val_period_skips_epochs_but_never_the_last(quick):
+    history = marinedet.train(**quick | {"epochs": 3, "val_period": 2}).history
+    assert ["mAP" in row for row in history] == [False, True, True]
+
+
 def test_a_timed_run_follows_the_clock_not_the_epochs(quick):
     history = marinedet.train(**quick | {"epochs": 10_000, "time": 2 / 3600}).history
     assert history[-1]["epoch"] < 1000

@@ -151,8 +151,8 @@ class Loop:
         }
         save_state(self.stage.folder, state, {} if state.finished else tensors)  # last, as it vouches for the rest
 
-    def _close_epoch(self) -> bool:
-        """Validate, record and save. Returns whether the stage is over."""
+    def _close_epoch(self) -> None:
+        """Record, validate and save."""
         state, stage, options = self.state, self.stage, self.options
         epoch = -(-state.step // self.schedule.steps_per_epoch)
         row = {
@@ -164,9 +164,12 @@ class Loop:
         state.history.append(row)
         state.loss_sums, state.loss_count = {}, 0
         # A timed run with short epochs would otherwise spend much of its budget here.
-        due = not options.time or state.closing_seconds <= CLOSING_SHARE * (state.elapsed - state.closed_at)
-        if not (due or state.finished):
-            return False
+        affordable = not options.time or state.closing_seconds <= CLOSING_SHARE * (state.elapsed - state.closed_at)
+        if not (affordable or state.finished):
+            return
+        if epoch % options.val_period and not state.finished:
+            self._save()
+            return
 
         scores = stage.validator(self.average.network, stage.card, self.team.device)
         row |= scores
@@ -183,7 +186,6 @@ class Loop:
         self._save()
         state.closed_at = time.monotonic() - self._began
         state.closing_seconds = state.closed_at - began
-        return state.finished
 
     def _between_steps(self, stopping: bool) -> tuple[float, float, bool, bool]:
         """The leader's decisions, which every process then follows."""
