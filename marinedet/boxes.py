@@ -28,11 +28,6 @@ def clip(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
     return np.minimum(np.maximum(boxes, 0), np.array([width, height, width, height], boxes.dtype))
 
 
-def from_centres(boxes: np.ndarray) -> np.ndarray:
-    """(cx, cy, w, h) -> corners."""
-    return np.concatenate([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2], axis=1)
-
-
 def to_centres(boxes: np.ndarray) -> np.ndarray:
     """Corners -> (cx, cy, w, h)."""
     return np.concatenate([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]], axis=1)

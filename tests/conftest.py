@@ -69,7 +69,8 @@ def command(verb, **options):
 
 def run_python(code, **environment):
     """In a process that looks like a user's: libraries act differently under CI and pytest."""
-    kept = {key: value for key, value in os.environ.items() if key not in ("CI", "PYTEST_CURRENT_TEST")}
+    hidden = ("CI", "PYTEST_CURRENT_TEST", "OPENVINO_TELEMETRY_OPTOUT")
+    kept = {key: value for key, value in os.environ.items() if key not in hidden}
     done = subprocess.run([sys.executable, "-c", code], env=kept | environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout

@@ -183,6 +183,11 @@ def test_a_missing_image_keeps_its_objects_and_is_named():
     assert list(dataset.problems.values()) == [["images/val/lost.jpg"]]
 
 
+def test_a_listed_image_that_is_gone_is_not_replaced_by_another_splits_namesake():
+    listed = {"data.yaml": YAML.replace("images/val", "v.txt"), "v.txt": "images/val/b.jpg\nimages/val/a.jpg"}
+    assert [record.readable for record in open_dataset(str(build(USUAL | listed))).split("val")] == [True, False]
+
+
 def test_an_unlabelled_folder_is_not_taken_for_empty_sea():
     folder = build(VOC | {"train/to do/c.jpg": None, "train/backgrounds/d.jpg": None, "cover.jpg": None})
     assert contents(folder)["train"] == {"a": BOAT, "d": []}
@@ -217,6 +222,7 @@ WRONG = {
     r"a\.xml declares XML entities": VOC | {"train/a.xml": '<!DOCTYPE a [<!ENTITY x "y">]>' + voc("&x;")},
     r"a\.xml is not valid XML.*line 1": VOC | {"train/a.xml": voc("boat")[:-5]},
     r"a\.xml, object 1: its <bndbox>": VOC | {"train/a.xml": voc("boat", box=(1, 2, "", 4))},
+    r"from 0 to 1, not in pixels": VOC | {"train/a.xml": voc("boat", box=(0.2, 0.2, 0.4, 0.6))},
     r"as 400x200, but upright it is 100x50": VOC
     | {"train/a.xml": voc("boat", size=(400, 200), box=(200, 100, 300, 150))},
     r"instances_val\.json, annotations\[0\]: category 5 has no name": COCO

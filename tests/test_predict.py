@@ -119,8 +119,8 @@ def test_later_runs_import_no_torch_and_nothing_phones_home(trained, photo, dete
     detector(photo.path)
     Path("home").mkdir()
     code = f"""
-import sys
-sys.addaudithook(lambda event, details: event.startswith(("socket.", "subprocess.", "os.fork")) and print(event))
+import os, sys
+sys.addaudithook(lambda event, details: event.startswith(("socket.", "subprocess.", "os.fork")) and os._exit(9))
 import marinedet
 marinedet.predict(model={str(trained.last)!r}, source={str(photo.path)!r}, imgsz=160, device="cpu")
 print("torch" in sys.modules)

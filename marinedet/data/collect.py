@@ -109,6 +109,12 @@ class Collector:
         (width, height), readable = self._size(marked)
         across, down = (width, height) if marked.fractions else (1, 1)
         marks = dict.fromkeys(marked.marks)
+        if (
+            marks
+            and not marked.fractions
+            and all(0 < mark.x2 - mark.x1 < 1 and mark.x2 + mark.y2 < 2.1 for mark in marks)
+        ):
+            raise MarinedetError(f"{marked.origin} gives the boxes of {marked.image.name} from 0 to 1, not in pixels.")
         if len(marks) < len(marked.marks):
             self.note("images with duplicate boxes (kept once)", marked.image)
         boxes, labels, crowd = [], [], []

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from marinedet.data.pairing import stem_of
-from marinedet.data.tree import Tree, folded, parts_of
+from marinedet.data.tree import Tree, folded, parts_of, split_named, split_of_folder
 from marinedet.errors import MarinedetError
 from marinedet.media.images import is_image_name
 from marinedet.media.sources import walk
@@ -40,6 +40,8 @@ class ListReader:
             ):
                 return found
         namesakes = self._by_name.get(folded(name), [])
+        if split := next(filter(None, map(split_named, parts_of(line)[:-1])), None):
+            namesakes = [image for image in namesakes if split_of_folder(image.parent, self._root) in (split, None)]
         if len(namesakes) > 1:
             raise MarinedetError(f"{path}, line {number}: '{line}' could be {namesakes[0]} or {namesakes[1]}.")
         return namesakes[0] if namesakes else None

@@ -33,7 +33,6 @@ from marinedet.training.validation import Validator
 from marinedet.weather.mix import WeatherMix
 
 TIME_SHARES = {"teacher": 2, "clear": 1, "weather": 2}
-TITLES = {"teacher": "Teacher: training", "clear": "Clear stage: training", "weather": "Weather stage: training"}
 
 
 @dataclass(frozen=True)
@@ -74,6 +73,8 @@ class _Run:
 
     def _options_of(self, name: str) -> DistillOptions:
         options = self.options
+        if name == "teacher" and not options.pretrained and options.student not in ARCHITECTURES:
+            options = replace(options, **ARCHITECTURES[options.teacher].from_scratch)  # the student's is for tuning
         hours = options.time and options.time * TIME_SHARES[name] / sum(TIME_SHARES[stage] for stage in self.stages)
         epochs = {"teacher": options.teacher_epochs, "weather": options.weather_epochs}.get(name) or options.epochs
         return replace(options, time=hours, epochs=epochs, lr0=options.lr0 / 2 if name == "weather" else options.lr0)
@@ -94,9 +95,8 @@ class _Run:
         loader = Loader(self.data.train, options, team, mix, clear_view=bool(mix and teacher))
         folder = self.folder if name == self.stages[-1] else self.folder / name
         validator = Validator(self.data.val, list(weather))
-        stage = Stage(
-            TITLES[name], folder, objective, model.card, loader, validator, options, inputs, name == "weather"
-        )
+        title = f"{name.capitalize()} stage, {model.card.architecture}"
+        stage = Stage(title, folder, objective, model.card, loader, validator, options, inputs, name == "weather")
         result = TrainResult.of(stage, fit(stage, team, time.monotonic() - self._began))
         self._began = time.monotonic()
         network = filled(model.card, load(team.from_leader(result.best.read_bytes)), result.best)
@@ -121,6 +121,9 @@ def _distill(given: dict[str, Any], folder: Path | None, team: Team) -> DistillR
     origin = Origin.of(options.student, options)
     if options.stage == "weather" and origin.card and "optimizer" not in given:
         given = origin.card.provenance.get("recipe", {}) | given  # so that it goes on as after its own clear stage
+    if options.student in ARCHITECTURES and options.teacher.lower() not in (*ARCHITECTURES, "none"):
+        teacher_card = Origin.of(options.teacher, options).card
+        given = {"imgsz": teacher_card.imgsz} | given if teacher_card else given
     options = origin.settle(DistillOptions(**given), given, data, team)
     places = {"teacher": reference(options.teacher), "student": reference(options.student)}
     options = replace(options, data=dataset_reference(options.data), **places)  # type: ignore[arg-type]

@@ -232,15 +232,19 @@ class Loop:
 
 def fit(stage: Stage, team: Team, spent: float = 0.0) -> State:
     """Run a stage, or what is left of it. `spent` is the seconds of its budget that setting it up has used."""
-    loop, card = Loop(stage, team, spent), stage.card
+    loop = Loop(stage, team, spent)
     if loop.state.finished:
         return loop.state
     log.info(
-        "%s %s from %s on %s: %d images at %dx%d, batch %d, on %s. Saving to %s.",
-        stage.title, card.architecture, card.provenance["started_from"] or "scratch", card.provenance["data"],
-        stage.loader.images, *stage.loader.canvas, stage.options.batch,
-        team.device if team.size == 1 else f"{team.size} processes", stage.folder,
-    )  # fmt: skip
+        "%s on %s: %d images at %dx%d, batch %d, on %s. Saving to %s.",
+        stage.title,
+        stage.card.provenance["data"],
+        stage.loader.images,
+        *stage.loader.canvas,
+        stage.options.batch,
+        team.device if team.size == 1 else f"{team.size} processes",
+        stage.folder,
+    )
     try:
         return loop.run()
     except torch.OutOfMemoryError as error:

@@ -74,6 +74,7 @@ class Origin:
         }
         settings = own | {"queries": options.queries}
         card = ModelCard(self.architecture, data.dataset.names, options.imgsz, "fit", settings, provenance)
+        log.info("%s starts from %s.", self.architecture, self.name or "scratch")
         if self.weights is None or self.card is None:
             return build(card), card
         if card.names != self.card.names:

@@ -63,7 +63,8 @@ def _train(given: dict[str, Any], folder: Path | None, team: Team) -> TrainResul
     mix = WeatherMix(options.weather, options.clear_share) if options.weather else None
     objective, loader = Supervised(network, options.denoising or 0), Loader(data.train, options, team, mix)
     validator = Validator(data.val, list(options.weather))
-    stage = Stage("Training", folder, objective, card, loader, validator, options, data.fingerprint())
+    title = f"Training {card.architecture}"
+    stage = Stage(title, folder, objective, card, loader, validator, options, data.fingerprint())
     with resumable("train", folder):
         return TrainResult.of(stage, fit(stage, team, time.monotonic() - began))
 
