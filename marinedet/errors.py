@@ -8,6 +8,10 @@ class MarinedetError(Exception):
     """A problem the user can fix. The message names the cause and the fix, and is shown without a traceback."""
 
 
+class NoImagesError(MarinedetError):
+    """A folder, list or label file that leads to no image at all."""
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to an error about `word`: the nearest known word, or else all of them."""
     choices = list(known)

@@ -1,6 +1,7 @@
 """Ordinary files give the same result as clean ones, and wrong ones an error that names the place and the cause."""
 
 import json
+import shutil
 import tempfile
 import unicodedata
 from pathlib import Path
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from miniature import BOX, HEIGHT, ROW, WIDTH, coco, contents, picture, voc, write
 from PIL import Image
 
-from marinedet import MarinedetError
+from marinedet import MarinedetError, survey
 from marinedet.data.collect import IGNORED_NAMES
 from marinedet.data.crops import every_tile
 from marinedet.data.load import open_dataset
@@ -49,6 +50,8 @@ FLAT = yolo_files("obj", "obj")
 COCO = coco_files("annotations/instances_{}.json", "images/{}")
 VOC = {"train/a.jpg": None, "train/a.xml": voc("boat"), "valid/b.jpg": None, "valid/b.xml": voc("boat")}
 LABEL = "labels/train/a.txt"
+CLASSES = "buoy\nboat"
+LISTS = {"classes.txt": CLASSES, "train.txt": "a.jpg", "val.txt": "b.jpg"}
 
 LAYOUTS = {
     "usual": USUAL,
@@ -85,6 +88,22 @@ LAYOUTS = {
         "images/val/Thumbs.db": "x",
     },
     "unlabelled test": USUAL | {"data.yaml": YAML + "test: images/test", "images/test/c.jpg": None},
+    "empty test": USUAL | {"data.yaml": YAML + "test: images/test", "images/test/.keep": ""},
+    "labels flatter than their images": yolo_files("images/{}/video", "labels/{}") | {"data.yaml": YAML},
+    "only val set apart": {name.removeprefix("train/"): content for name, content in VOC.items()},
+    "renamed folder": USUAL | {"data.yaml": YAML.replace(": images", ": Boats-1/images")},
+    "inside training_data": yolo_files("training_data/images/{}", "training_data/labels/{}") | {"classes.txt": CLASSES},
+    "lists within one folder": yolo_files("images/train", "labels/train") | LISTS,
+    "lists beside unlabelled test photos": FLAT | LISTS | {"test/z.jpg": None},
+    "kaggle": yolo_files("images/images", "labels/labels") | LISTS,
+    "train_images": yolo_files("{}_images", "{}_labels") | {"classes.txt": CLASSES, "params.yaml": "train: {lr: 1}"},
+    "masks": VOC | {"train/masks/a.png": None},
+    "coco only for scoring": yolo_files("images/{}", "labels/{}")
+    | {"classes.txt": CLASSES, "annotations/instances_val.json": coco(["b.jpg"], CATEGORIES, [3])},
+    "coco under a yaml of images": COCO | {"data.yaml": YAML},
+    "coco by kaggle": coco_files("{}.json", "{}_images"),
+    "coco named for a test": coco_files("{}/sea-test-1.json", "{}"),
+    "coco without its test images": COCO | {"annotations/image_info_test.json": coco(["z.jpg"], CATEGORIES, [])},
     "coco": COCO,
     "coco in labels": coco_files("labels/{}.json", "images/{}", val="valid"),
     "coco 2017": coco_files("annotations/instances_{}2017.json", "{}2017"),
@@ -188,6 +207,39 @@ def test_a_listed_image_that_is_gone_is_not_replaced_by_another_splits_namesake(
     assert [record.readable for record in open_dataset(str(build(USUAL | listed))).split("val")] == [True, False]
 
 
+def test_a_missing_nested_image_keeps_its_own_labels():
+    files = {f"labels/{name}.txt": ROW for name in ("v1/0", "v2/1", "v3/1")} | {
+        "images/v1/0.jpg": None,
+        "images/v2/1.jpg": None,
+    }
+    listed = {"classes.txt": CLASSES, "train.txt": "images/v1/0.jpg", "val.txt": "images/v2/1.jpg\nimages/v3/1.jpg"}
+    nested = {"images/1.jpg": None, "images/b.jpg": None, "val.json": coco(["b.jpg", "v3/1.jpg"], CATEGORIES, [9])}
+    for layout in (files | listed, nested):
+        shutil.rmtree("set", ignore_errors=True)
+        lost = open_dataset(str(build(layout))).split("val")[1]
+        assert (lost.key, lost.readable, len(lost.labels)) == ("images/v3/1.jpg", False, 1)
+
+
+def test_labels_in_two_places_are_all_found_and_a_stray_folder_of_them_is_reported():
+    extra = {
+        "images/train/c.jpg": None,
+        "images/train/c.txt": ROW,
+        "images/train/v1/d.jpg": None,
+        "labels/train/v_1/d.txt": ROW,
+    }
+    assert contents(build(USUAL | extra))["train"] == {"a": BOAT, "c": BOAT, "d": []}
+    assert open_dataset("set").problems == {"labels with no image (not used)": ["labels/train/v_1/d.txt"]}
+
+
+def test_images_outside_the_yamls_folder_stay_apart_and_are_protected():
+    for name in ("A", "B"):
+        build({f"{name}/{path}": content for path, content in ROBOFLOW.items()})
+    write("cfg/both.yaml", "val: [../set/A/valid/images, ../set/B/valid/images]\n" + NAMES)
+    assert len(open_dataset("cfg/both.yaml").split("all")) == 2
+    with pytest.raises(MarinedetError, match="inside the dataset"):
+        survey(data="cfg/both.yaml", output="set/A/valid/images/copy")
+
+
 def test_an_unlabelled_folder_is_not_taken_for_empty_sea():
     folder = build(VOC | {"train/to do/c.jpg": None, "train/backgrounds/d.jpg": None, "cover.jpg": None})
     assert contents(folder)["train"] == {"a": BOAT, "d": []}
@@ -217,6 +269,9 @@ WRONG = {
     r"Did you mean 'rename'": USUAL | {"data.yaml": YAML + "renames: {boat: ship}"},
     r"line 2, is not valid YAML": USUAL | {"data.yaml": "train: x\n\tval: ["},
     r"counting its aliases": USUAL | {"data.yaml": YAML + BOMB},
+    r"line 4, is not valid YAML: 'train' is given twice": USUAL | {"data.yaml": YAML + "train: images/val"},
+    r"'val' cannot stand beside 'sources'": USUAL | {"data.yaml": "sources: [demo]\nval: images/val"},
+    r"'wether' is not a key of crops": USUAL | {"data.yaml": YAML + "crops: {tile: 64, wether: fog}"},
     r"includes itself": {"data.yaml": "sources: [data.yaml]"},
     r"line 1: 'a' could be": FLAT | {"more/a.jpg": None, "train.txt": "a", "classes.txt": "buoy\nboat"},
     r"a\.xml declares XML entities": VOC | {"train/a.xml": '<!DOCTYPE a [<!ENTITY x "y">]>' + voc("&x;")},

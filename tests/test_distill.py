@@ -214,7 +214,8 @@ def test_one_command_trains_the_teacher_and_runs_both_stages(whole):
 
 
 def test_resuming_is_exact_across_stages_and_ends_with_the_table(recipe, whole, monkeypatch, cli):
-    for steps, options in ((5, recipe), (4, {"resume": True})):  # within the clear stage, then the weather stage
+    # On the teacher's last step, within the clear stage, and within the weather stage.
+    for steps, options in ((2, recipe), (3, {"resume": True}), (4, {"resume": True})):
         with monkeypatch.context() as patch:
             interrupt_after(patch, steps)
             assert cli("distill", **options).exit_code == 130

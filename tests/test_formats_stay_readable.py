@@ -16,7 +16,8 @@ CARD = (
     '"settings": {"activation": "silu", "queries": 50}, "provenance": {}}'
 )
 STATE = {
-    "format_version": 1, "data": "x", "step": 7, "updates": 7, "elapsed": 1.5, "skipped": 0, "best": 0.1,
+    "format_version": 1, "data": "x", "step": 7, "updates": 7, "elapsed": 1.5, "setup_seconds": 0.5, "skipped": 0,
+    "best": 0.1,
     "best_epoch": 1, "closing_seconds": 0.2, "closed_at": 1.0, "finished": False, "loss_sums": {"mal": 1.0},
     "loss_count": 1, "scaler": {}, "history": [{"epoch": 1}],
 }  # fmt: skip

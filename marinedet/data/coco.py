@@ -12,7 +12,7 @@ from marinedet.boxes import to_coco
 from marinedet.data.collect import IGNORED_NAMES, Mark, Marked, finite_numbers, stated_size
 from marinedet.data.records import ANY_CLASS, Dataset
 from marinedet.data.tree import SPLIT_WORD, Tree, parts_of, split_mentioned, split_named
-from marinedet.errors import MarinedetError
+from marinedet.errors import MarinedetError, NoImagesError
 from marinedet.files import write_atomically
 from marinedet.names import plain_name
 from marinedet.text import read_bytes
@@ -41,36 +41,43 @@ def _blaming(path: Path, place: list[str]) -> Iterator[None]:
         yield
     except KeyError as error:
         raise MarinedetError(f"{path}, {place[0]}: it has no {error}.") from None
-    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise MarinedetError(f"{path}, {place[0]}: {error}.") from None
 
 
-def _find_image(tree: Tree, folder: Path, file_name: str) -> Path | None:
-    return (
-        tree.find(folder, file_name)
-        or tree.find_moved(folder, file_name)
-        or tree.child(folder, parts_of(file_name)[-1])
-    )
+def _image_at(tree: Tree, folder: Path, file_name: str, kept: int) -> Path | None:
+    """`kept` is how many parts of the name to use, counted from its end; 0 is all."""
+    parts = parts_of(file_name)
+    found = tree.find(folder, "/".join(parts[-kept:]) if kept else file_name)
+    return found or (tree.child(folder, parts[-1]) if parts[0] == ".." else None)  # Label Studio's upload folder
 
 
-def _image_folder(tree: Tree, path: Path, split: str | None, named: Path | None, file_names: Sequence[str]) -> Path:
-    """Of the places where such images usually are, the first that holds the most of them."""
+def _places(tree: Tree, path: Path, split: str | None, named: Path | None) -> Iterator[Path | None]:
+    """Where a COCO file's images usually are, the likeliest first."""
     word = SPLIT_WORD.search(path.stem)
-    splits = [name for name in (word and word[0], split, path.stem) if name]
-    bases = [named] if named else path.parents[: 3 if split_named(path.parent.name) else 2]
-    patterns = [form.format(name) for name in splits for form in ("images/{}", "{}/images", "{}")]
-    places = [
-        tree.find(base, pattern) for base in bases for pattern in (*patterns, "images", "JPEGImages", "data", ".")
+    subsets = [name for name in (word and word[0], split, path.stem.removeprefix("instances_")) if name]
+    for base in [named] if named else path.parents[: 3 if split_named(path.parent.name) else 2]:
+        yield from (tree.find(base, form.format(name)) for name in subsets for form in ("images/{}", "{}/images", "{}"))
+        yield from (base / name for name in tree.listing(base).values() if split and split_named(name) == split)
+        yield from (tree.find(base, name) for name in ("images", "JPEGImages", "img", "imgs", "data", "."))
+
+
+def _image_folder(
+    tree: Tree, path: Path, split: str | None, named: Path | None, names: Sequence[str]
+) -> tuple[Path, int]:
+    """One folder, and one way to read file names, for the whole file: a missing image must not find a namesake."""
+    probes = names[:: max(1, len(names) // PROBES)]
+    ways = [
+        (place, kept) for kept in (0, 3, 2, 1) for place in dict.fromkeys(_places(tree, path, split, named)) if place
     ]
-    probes = file_names[:: max(1, len(file_names) // PROBES)]
-    hits = {place: sum(bool(_find_image(tree, place, name)) for name in probes) for place in places if place}
-    best = max(hits, key=hits.__getitem__)
-    if probes and not hits[best]:
-        raise MarinedetError(
+    hits = {(place, kept): sum(bool(_image_at(tree, place, name, kept)) for name in probes) for place, kept in ways}
+    most = max(hits.values())
+    if probes and not most:
+        raise NoImagesError(
             f"The images of {path}, such as {probes[0]}, are not beside it or in images/{split or ''}. "
             "Name their folder with images: in a dataset YAML."
         )
-    return best
+    return next(way for way, found in hits.items() if 2 * found >= most)
 
 
 def _mark(annotation: dict[str, Any], names: dict[int, str]) -> Mark:
@@ -120,16 +127,17 @@ def read_coco(tree: Tree, path: Path, split: str | None, image_folder: Path | No
         place[0] = "images"
         if not all(parts_of(entry["file_name"]) for entry in entries):
             raise ValueError("one has an empty file_name")
-        folder = _image_folder(tree, path, split, image_folder, [entry["file_name"] for entry in entries])
+        folder, kept = _image_folder(tree, path, split, image_folder, [entry["file_name"] for entry in entries])
         images: dict[str, Marked] = {}
-        orphans = Marked(path)
+        orphans, labelled = Marked(path), annotations or (split == "val" and "annotations" in content)
         for index, entry in enumerate(entries):
             place[0] = f"images[{index}]"
             if _identity(entry["id"]) in images:
                 raise ValueError(f"id {entry['id']} is used twice")
-            image = _find_image(tree, folder, entry["file_name"]) or folder / parts_of(entry["file_name"])[-1]
+            name = entry["file_name"]
+            image = _image_at(tree, folder, name, kept) or folder.joinpath(*parts_of(name)[-kept:])
             size = stated_size(entry.get("width"), entry.get("height"))
-            images[_identity(entry["id"])] = Marked(image, path if annotations else None, [], False, size, entry["id"])
+            images[_identity(entry["id"])] = Marked(image, path if labelled else None, [], False, size, entry["id"])
         for index, annotation in enumerate(annotations):
             place[0] = f"annotations[{index}]"
             images.get(_identity(annotation["image_id"]), orphans).marks.append(_mark(annotation, names))

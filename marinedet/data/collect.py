@@ -82,7 +82,7 @@ class Collector:
     def key(self, path: Path) -> str:
         text = str(path)
         inside = text.startswith(self._prefix)
-        return (text[len(self._prefix) :] if inside else os.path.join(*path.parts[-3:])).replace(os.sep, "/")  # noqa: PTH118
+        return (text[len(self._prefix) :] if inside else os.path.relpath(text, self._prefix)).replace(os.sep, "/")
 
     def note(self, problem: str, path: Path) -> None:
         self.problems[problem].append(self.key(path))
@@ -110,9 +110,9 @@ class Collector:
         across, down = (width, height) if marked.fractions else (1, 1)
         marks = dict.fromkeys(marked.marks)
         if (
-            marks
-            and not marked.fractions
-            and all(0 < mark.x2 - mark.x1 < 1 and mark.x2 + mark.y2 < 2.1 for mark in marks)
+            not marked.fractions
+            and all(max(m.x2, m.y2) < 1.05 for m in marks)
+            and any(m.x2 % 1 or m.y2 % 1 for m in marks)
         ):
             raise MarinedetError(f"{marked.origin} gives the boxes of {marked.image.name} from 0 to 1, not in pixels.")
         if len(marks) < len(marked.marks):

@@ -7,6 +7,7 @@ import numpy as np
 
 from marinedet.data.records import Dataset, Record
 from marinedet.data.scenes import NAMES, render_scene
+from marinedet.data.write import mark_synthetic
 from marinedet.data.yolo import write_yolo
 from marinedet.files import building, cache_folder
 from marinedet.media.images import write_image
@@ -24,7 +25,8 @@ def write_demo(folder: Path, train: int = 256, val: int = 48, width: int = 512, 
                 path = draft / "images" / split / f"synthetic_{seed:04}.jpg"
                 write_image(path, image)
                 splits[split].append(Record(path, path.name, width, height, boxes, labels, np.zeros(len(labels), bool)))
-        write_yolo(Dataset("demo", NAMES, splits, synthetic=True), draft)
+        write_yolo(Dataset("demo", NAMES, splits), draft)
+        mark_synthetic(draft)
 
 
 def demo_folder() -> Path:

@@ -80,8 +80,8 @@ def renamed(
 ) -> Dataset:
     """Dropped objects become background. Ignored ones become regions in which nothing is scored."""
     own = [plain_name(name) for name in dataset.names]
-    for name in (*rename, *drop, *ignore):
-        if name != EVERY_OTHER and plain_name(name) not in own:
+    for name in (*(rename.keys() - {EVERY_OTHER}), *drop, *ignore):
+        if plain_name(name) not in own:
             raise MarinedetError(f"{origin}: {dataset.name} has no class '{name}'. {did_you_mean(name, dataset.names)}")
     dropped, ignored = ({plain_name(name) for name in names} for names in (drop, ignore))
     new = {plain_name(old): name for old, name in rename.items()}
@@ -96,7 +96,8 @@ def weighted(dataset: Dataset, weight: float) -> Dataset:
     """Each training image appears `weight` times an epoch; a fraction of a time is a fixed choice of them."""
     records = dataset.splits.get("train", [])
     extra = sorted(records, key=lambda record: lot(f"weight {record.key}"))[: round(weight % 1 * len(records))]
-    return replace(dataset, splits=dataset.splits | {"train": records * int(weight) + extra})
+    splits = dataset.splits | {"train": records * int(weight) + extra}
+    return replace(dataset, splits={split: part for split, part in splits.items() if part})
 
 
 def reordered(dataset: Dataset, names: Sequence[str], origin: str) -> Dataset:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from marinedet.data.tree import SPLITS, Tree, parts_of
+from marinedet.data.tree import SPLITS, Tree, parts_of, split_mentioned
 from marinedet.data.yolo import read_names
 from marinedet.errors import MarinedetError
 from marinedet.options.parsers import choice
+from marinedet.progress import log
 
 SPLIT_KEYS = {**{split: split for split in SPLITS}, "valid": "val", "validation": "val"}
 
@@ -38,8 +39,12 @@ def text(value: Any, origin: str, key: str) -> str:
     return texts(value, origin, key)[0]
 
 
-def class_names(value: Any, origin: str) -> dict[int, str]:
-    """From a list, or a map of numbers to names."""
+def class_names(tree: Tree, value: Any, root: Path, origin: str) -> dict[int, str]:
+    """From a names file, a list, or a map of numbers to names."""
+    if isinstance(value, str):
+        if (path := _locate(tree, root, value)) is None:
+            raise MarinedetError(f"{origin}: 'names: {value}' is no file in {root}. Write a list as [a, b].")
+        return read_names(path)
     if not isinstance(value, dict):
         return dict(enumerate(texts(value, origin, "names")))
     if not all(key.isdecimal() for key in value):
@@ -47,13 +52,18 @@ def class_names(value: Any, origin: str) -> dict[int, str]:
     return dict(sorted(zip(map(int, value), texts(list(value.values()), origin, "names"), strict=True)))
 
 
+def _is_roboflows(entry: str) -> bool:
+    """Roboflow writes ../train/images for its own train/images, and the folder above may hold another export."""
+    return len(parts := parts_of(entry)) == 3 and parts[0] == ".." and parts[2] == "images"
+
+
 def _locate(tree: Tree, root: Path, entry: str) -> Path | None:
-    literal = tree.find(root, entry)
-    is_foreign = entry.startswith(("..", "/", "\\")) or entry[1:2] == ":" or parts_of(entry)[:1] == [root.name]
-    moved = tree.find_moved(root, entry) if is_foreign else None
-    # Roboflow writes ../train/images for its own train/images, and the folder above may hold another export.
-    is_roboflow = len(parts := parts_of(entry)) == 3 and parts[0] == ".." and parts[2] == "images"
-    return (moved or literal) if is_roboflow else (literal or moved)
+    if _is_roboflows(entry) and any(tree.find(root, f"{split}/images") for split in SPLITS):
+        return tree.find_moved(root, entry)
+    may_have_moved = (
+        entry.startswith(("..", "/", "\\")) or entry[1:2] == ":" or any(map(split_mentioned, parts_of(entry)))
+    )
+    return tree.find(root, entry) or (tree.find_moved(root, entry) if may_have_moved else None)
 
 
 def _root(tree: Tree, values: Mapping[str, Any], base: Path, origin: str, entries: list[str]) -> Path:
@@ -76,16 +86,17 @@ def describe(tree: Tree, values: Mapping[str, Any], base: Path, origin: str) -> 
     def needed(key: str, entry: str) -> Path:
         if (path := _locate(tree, root, entry)) is None:
             raise MarinedetError(f"{origin}: '{key}: {entry}' names nothing in {root}.")
+        if not (tree.find(root, entry) or _is_roboflows(entry)):
+            log.info("%s: there is no %s, so %s is used.", origin, entry, path)
         return path
 
-    entries: dict[str | None, list[Path]] = {
-        split: [needed(split, entry) for entry in listed]
-        for split, listed in written.items()
-        if listed
-        and (split != "test" or all(_locate(tree, root, entry) for entry in listed))  # often named, but absent
-    }
-    stated = values.get("names", [])
-    names = read_names(needed("names", stated)) if isinstance(stated, str) else class_names(stated, origin)
+    def is_absent(split: str, entry: str) -> bool:
+        """Exports name splits that they do not have."""
+        return (split == "test" or (split == "val" and _is_roboflows(entry))) and not _locate(tree, root, entry)
+
+    found = {split: [needed(split, e) for e in listed if not is_absent(split, e)] for split, listed in written.items()}
+    entries: dict[str | None, list[Path]] = {split: paths for split, paths in found.items() if paths}
+    names = class_names(tree, values.get("names", []), root, origin)
     if names and values.get("nc", str(len(names))) not in (str(len(names)), str(max(names) + 1)):
         raise MarinedetError(f"{origin}: nc is {values['nc']}, but there are {len(names)} names.")
     if "kpt_shape" in values:

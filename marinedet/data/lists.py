@@ -4,14 +4,19 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from marinedet.data.pairing import stem_of
-from marinedet.data.tree import Tree, folded, parts_of, split_named, split_of_folder
-from marinedet.errors import MarinedetError
+from marinedet.data.tree import Tree, folded, holds_pictures_of_labels, parts_of, stem_of
+from marinedet.errors import MarinedetError, NoImagesError
 from marinedet.media.images import is_image_name
 from marinedet.media.sources import walk
 from marinedet.text import read_text
 
 MAX_LIST_BYTES = 256 << 20
+
+
+def _shared_folders(image: Path, folders: list[str]) -> int:
+    """How many folders, counted from the nearest, an image's path has in common with a line's."""
+    same = [folded(ours) == folded(theirs) for ours, theirs in zip(image.parts[-2::-1], folders[::-1], strict=False)]
+    return [*same, False].index(False)
 
 
 class ListReader:
@@ -24,40 +29,46 @@ class ListReader:
     def _by_name(self) -> dict[str, list[Path]]:
         index = defaultdict(list)
         for folder, names in walk(self._root):
-            if not folder.name.startswith("Segmentation"):  # VOC's masks are named as its images are
-                for name in filter(is_image_name, names):
-                    index[folded(name)].append(folder / name)
-                    index[folded(stem_of(name))].append(folder / name)
+            for name in () if holds_pictures_of_labels(folder, self._root) else filter(is_image_name, names):
+                index[folded(name)].append(folder / name)
+                index[folded(stem_of(name))].append(folder / name)
         return index
 
-    def _image(self, line: str, path: Path, number: int) -> Path | None:
-        if is_image_name(name := parts_of(line)[-1]):
-            tree = self._tree
-            if (
-                found := tree.find(path.parent, line)
-                or tree.find(self._root, line)
-                or tree.find_moved(self._root, line)
-            ):
-                return found
-        namesakes = self._by_name.get(folded(name), [])
-        if split := next(filter(None, map(split_named, parts_of(line)[:-1])), None):
-            namesakes = [image for image in namesakes if split_of_folder(image.parent, self._root) in (split, None)]
-        if len(namesakes) > 1:
-            raise MarinedetError(f"{path}, line {number}: '{line}' could be {namesakes[0]} or {namesakes[1]}.")
-        return namesakes[0] if namesakes else None
+    def _matches(self, line: str, path: Path) -> tuple[list[Path], bool]:
+        """The images that fit a line best, and whether its folders led to them."""
+        *folders, name = parts_of(line)
+        if is_image_name(name) and (found := self._tree.find(path.parent, line) or self._tree.find(self._root, line)):
+            return [found], True
+        if (
+            is_image_name(name)
+            and (found := self._tree.find_moved(self._root, line))
+            and _shared_folders(found, folders)
+        ):
+            return [found], True
+        fits = {image: _shared_folders(image, folders) for image in self._by_name.get(folded(name), [])}
+        best = max(fits.values(), default=0)
+        return [image for image, fit in fits.items() if fit == best], best > 0
 
     def read(self, path: Path) -> list[Path]:
         """An image that is missing keeps its place, so that it is counted, and its labels are missed."""
-        lines = (line.strip().strip('"') for line in read_text(path, MAX_LIST_BYTES).splitlines())
-        images = {
-            line: self._image(line, path, number)
-            for number, line in enumerate(lines, 1)
-            if parts_of(line) and line[0] != "#"
-        }
-        if (known := next(filter(None, images.values()), None)) is None:
-            raise MarinedetError(f"None of the {len(images)} images listed in {path} is in {self._root}.")
-        missing = {line: parts_of(line)[-1] for line, image in images.items() if image is None}
-        return [
-            image or known.with_name(missing[line] + known.suffix * (not is_image_name(missing[line])))
-            for line, image in images.items()
+        lines = enumerate((line.strip().strip('"') for line in read_text(path, MAX_LIST_BYTES).splitlines()), start=1)
+        entries = [
+            (number, line, *self._matches(line, path)) for number, line in lines if parts_of(line) and line[0] != "#"
         ]
+        # Where the list's folders are real, a file of the same name in another folder is another picture.
+        known = next((images[0] for _, _, images, by_folder in entries if by_folder), None)
+        folders_are_real = known is not None
+        if (known := known or next((images[0] for _, _, images, _ in entries if images), None)) is None:
+            raise NoImagesError(f"None of the {len(entries)} images listed in {path} is in {self._root}.")
+        result = []
+        for number, line, images, by_folder in entries:
+            *folders, name = parts_of(line)
+            located = bool(folders) and folders_are_real
+            if not images or (located and not by_folder):
+                folder = known.parent.parent / folders[-1] if located else known.parent
+                result.append(folder / (name if is_image_name(name) else name + known.suffix))
+            elif len(images) > 1:
+                raise MarinedetError(f"{path}, line {number}: '{line}' could be {images[0]} or {images[1]}.")
+            else:
+                result.append(images[0])
+        return result

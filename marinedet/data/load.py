@@ -7,17 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from marinedet.data import derive
-from marinedet.data.crops import balanced_tiles
+from marinedet.data.collect import UNREADABLE
+from marinedet.data.cut import cut_folder
 from marinedet.data.demo import demo_folder
 from marinedet.data.description import SPLIT_KEYS, Description, class_names, describe, text, texts
-from marinedet.data.discover import around_coco_file, own_yaml
+from marinedet.data.discover import around_coco_file, own_yaml, unwrapped
 from marinedet.data.read import Reader
 from marinedet.data.records import Dataset
 from marinedet.data.registry import home_of, registry
-from marinedet.data.tree import SPLITS, Tree
-from marinedet.data.write import write_copy
+from marinedet.data.tree import Tree
 from marinedet.errors import MarinedetError, did_you_mean
-from marinedet.files import cache_folder, fingerprint
 from marinedet.names import listed
 from marinedet.options import parsers
 from marinedet.progress import log
@@ -51,6 +50,25 @@ def _mapping(value: Any) -> dict[str, Any]:
     return value
 
 
+CROP_KEYS = {
+    "tile": (parsers.number(32, whole=True), None),
+    "per_class": (parsers.count, 10**9),
+    "shares": (_split_shares, [8, 1, 1]),
+    "weather": (parsers.picture_shares, {}),
+}
+
+
+def _check_keys(values: Mapping[str, Any], origin: str) -> None:
+    """Other tools' keys pass. One of ours that is mistyped, or would do nothing, does not."""
+    for key in values.keys() - {*KEYS, "name", "source"}:
+        if get_close_matches(key, KEYS, cutoff=0.8):
+            raise MarinedetError(f"{origin}: '{key}' is not a key. {did_you_mean(key, KEYS)}")
+    layout = {*SPLIT_KEYS, "labels", "images", "format"}
+    for key, clashes in (("sources", {*layout, "data", "path"}), ("data", layout)):
+        if key in values and (found := sorted(values.keys() & clashes)):
+            raise MarinedetError(f"{origin}: '{found[0]}' cannot stand beside '{key}'. Give it a source of its own.")
+
+
 class _Loader:
     def __init__(self) -> None:
         self._tree, self._opened = Tree(), 0
@@ -72,16 +90,17 @@ class _Loader:
                 f"There is no file, folder or named dataset '{data}'. {did_you_mean(data, ['demo', *registry()])}"
             )
         entry = registry()[data]
-        return self._described(
-            entry, data, home or (home_of(data, entry) if "url" in entry else base), f"{data} in datasets.yaml", depth
-        )
+        home = home or (home_of(data, entry) if "url" in entry else base)
+        home = next((folder for folder in unwrapped(home) if self._tree.find(folder, entry.get("train", "."))), home)
+        return self._described(entry, data, home, f"{data} in datasets.yaml", depth)
 
     def _at(self, path: Path, depth: int) -> Dataset:
-        if path.is_dir():
+        for folder in unwrapped(path) if path.is_dir() else ():
+            if description_file := own_yaml(folder):
+                return self._at(description_file, depth)
             for name, entry in registry().items():  # a public layout that cannot be worked out from its files alone
-                if "labels" in entry and self._tree.find(path, entry["labels"]):
-                    return self.named(name, path, depth + 1, home=path)
-            path = own_yaml(path) or path
+                if "labels" in entry and self._tree.find(folder, entry["labels"]):
+                    return self.named(name, folder, depth + 1, home=folder)
         if path.suffix.lower() in (".yaml", ".yml") and not path.is_dir():
             name = path.parent.name if path.stem.lower() in ("data", "dataset") else path.stem
             return self._described(read_yaml(path), name, path.parent, str(path), depth)
@@ -109,14 +128,7 @@ class _Loader:
 
     def _described(self, values: Mapping[str, Any], name: str, base: Path, origin: str, depth: int) -> Dataset:
         values = {key.lower(): value for key, value in values.items()}
-        for key in values.keys() - {
-            *KEYS,
-            "name",
-            "source",
-            "version",
-        }:  # other tools' keys pass; our own, mistyped, do not
-            if get_close_matches(key, KEYS, cutoff=0.8):
-                raise MarinedetError(f"{origin}: '{key}' is not a key. {did_you_mean(key, KEYS)}")
+        _check_keys(values, origin)
         dataset = self._source(values, name, base, origin, depth)
         if values.keys() & {"rename", "drop", "ignore"}:
             rename = {
@@ -125,7 +137,9 @@ class _Loader:
             drop, ignore = (texts(values.get(key, []), origin, key) for key in ("drop", "ignore"))
             dataset = derive.renamed(dataset, rename, drop, ignore, origin)
         if "names" in values and values.keys() & {"sources", "data"}:
-            dataset = derive.reordered(dataset, list(class_names(values["names"], origin).values()), origin)
+            dataset = derive.reordered(
+                dataset, list(class_names(self._tree, values["names"], base, origin).values()), origin
+            )
         if "split" in values:
             dataset = derive.redrawn(dataset, _parsed(values, "split", _split_shares, origin))
         if "crops" in values:
@@ -135,33 +149,12 @@ class _Loader:
         return replace(dataset, synthetic=_parsed(values, "synthetic", parsers.flag, origin, dataset.synthetic))
 
     def _cut(self, dataset: Dataset, crops: Mapping[str, Any], origin: str, depth: int) -> Dataset:
-        """Crops are written to the cache once. Each stays in its frame's split."""
-        side = _parsed(crops, "tile", parsers.number(32, whole=True), origin)
-        per_class = _parsed(crops, "per_class", parsers.count, origin)
-        shares = _parsed(crops, "shares", _split_shares, origin, [8, 1, 1])
-        weather = _parsed(crops, "weather", parsers.picture_shares, origin, {})
-        records = [record for part in dataset.splits.values() for record in part if record.readable]
-        stamps = (
-            f"{r.key} {r.path.stat().st_mtime_ns}".encode(errors="replace") + r.boxes.tobytes() + r.labels.tobytes()
-            for r in records
-        )
-        sizes = {split: len(part) for split, part in dataset.splits.items()}
-        folder = cache_folder().resolve() / "datasets" / fingerprint(repr((crops, dataset.names, sizes)), *stamps)
-        if not folder.exists():
-            log.info("Cutting %s into crops. This happens once.", dataset.name)
-            quotas = {
-                split: max(1, round(per_class * share / sum(shares)))
-                for split, share in zip(SPLITS, shares, strict=False)
-            }
-            cuts = {
-                split: balanced_tiles([r for r in dataset.splits[split] if r.readable], side, len(dataset.names), quota)
-                for split, quota in quotas.items()
-                if split in dataset.splits
-            }
-            write_copy(dataset, cuts, folder, "coco", weather)
-        return replace(
-            _Loader()._at(folder, depth), name=dataset.name, problems=dataset.problems, synthetic=dataset.synthetic
-        )
+        for key in crops.keys() - CROP_KEYS:
+            raise MarinedetError(f"{origin}: '{key}' is not a key of crops. {did_you_mean(key, CROP_KEYS)}")
+        settings = (_parsed(crops, key, parse, origin, default) for key, (parse, default) in CROP_KEYS.items())
+        crop_set = _Loader()._at(cut_folder(dataset, *settings), depth)
+        problems = {"unreadable images (not cut)" if k == UNREADABLE else k: at for k, at in dataset.problems.items()}
+        return replace(crop_set, name=dataset.name, problems=problems, synthetic=dataset.synthetic, roots=dataset.roots)
 
 
 def open_dataset(data: str) -> Dataset:

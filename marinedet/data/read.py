@@ -1,5 +1,6 @@
 """Reading one dataset, in any of the three formats, into records."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from marinedet.data.lists import ListReader
 from marinedet.data.pairing import Pairer
 from marinedet.data.records import Dataset
 from marinedet.data.tree import SPLITS, Tree
-from marinedet.errors import MarinedetError
+from marinedet.errors import MarinedetError, NoImagesError
 from marinedet.media.images import is_image_name
 from marinedet.media.sources import image_paths
 
@@ -56,12 +57,25 @@ class Reader:
         unique: dict[Path, Marked] = {}
         for item in (*marked, *self._pairer.read(list(dict.fromkeys(images)))):
             if (first := unique.setdefault(item.image, item)) is not item:
-                if first.origin != item.origin:
+                if first.origin != item.origin and first.origin and item.origin:
                     raise MarinedetError(
                         f"Both {first.origin} and {item.origin} label {item.image.name}. Name one with data=."
                     )
                 first.marks += item.marks
         return list(unique.values())
+
+    def _any_labels(self, split: str | None, entries: list[Path]) -> list[Marked]:
+        try:
+            marked = self._split(split, entries)
+        except NoImagesError:
+            if split != "test":
+                raise
+            return []
+        if self._description.entries and not any(item.origin for item in marked):
+            # A YAML may name the images, and leave the COCO file beside them to be found.
+            files = [path for path in discover(self._description)[0].get(split, []) if path.suffix.lower() == ".json"]
+            return self._split(split, files) or marked
+        return marked
 
     def _labelled_folders(self, marked: list[Marked]) -> list[Marked]:
         """A folder that turned up without a single label file is more likely unlabelled than empty sea."""
@@ -84,11 +98,11 @@ class Reader:
             collector.label(known)
         found: dict[str, list[Marked]] = {}
         for split, paths in entries.items():
-            marked = self._split(split, paths)
+            marked = self._any_labels(split, paths)
             if any(item.origin for item in marked):
                 found[split or "all"] = marked if description.entries else self._labelled_folders(marked)
             elif split == "test" and len(entries) > 1:  # benchmarks keep their test labels back
-                collector.note("test splits with no labels (not used)", paths[0].parent)
+                collector.note("test splits with no labels or no images (not used)", paths[0].parent)
             else:
                 raise MarinedetError(
                     f"{description.origin}: none of the {len(marked)} {f'{split} ' if split else ''}images has labels. "
@@ -109,5 +123,7 @@ class Reader:
         }
         ids = tuple(self._category_ids[label] for label in range(len(collector.names)) if label in self._category_ids)
         complete = len(set(ids)) == len(collector.names)
-        problems, roots = dict(collector.problems), (description.root,)
+        places = {(item.image.parent, (item.origin or item.image).parent) for item in everything}
+        own = {description.root} - {Path.cwd()}  # a YAML in the working folder does not make all of it the dataset
+        problems, roots = dict(collector.problems), tuple(own | {Path(os.path.commonpath(pair)) for pair in places})
         return Dataset(name, tuple(collector.names), splits, ids if complete else None, False, problems, roots)

@@ -8,6 +8,7 @@ from pathlib import Path
 _SPLIT = r"(train(?:ing)?|val(?:id(?:ation)?)?|test(?:ing)?)"
 _SPLIT_FOLDER = re.compile(rf"(?:images?[-_])?{_SPLIT}[-_ ]?(?:\d+|set|data|images)?")
 SPLIT_WORD = re.compile(rf"(?<![a-z]){_SPLIT}(?![a-z])\d*", re.IGNORECASE)
+_PICTURED_LABELS = re.compile(r"^(masks?|segmentation(class|object)?)$|visuali[sz]ations?$", re.IGNORECASE)
 SPLITS = ("train", "val", "test")
 
 
@@ -26,12 +27,17 @@ def split_named(name: str) -> str | None:
 
 
 def split_mentioned(name: str) -> str | None:
-    """The split named somewhere in a file's name: `instances_val2017`."""
-    return _canonical(SPLIT_WORD.search(name))
+    """The last split named in a file's name: `instances_val2017`."""
+    return _canonical([None, *SPLIT_WORD.finditer(name)][-1])
 
 
-def split_of_folder(folder: Path, root: Path) -> str | None:
-    return next(filter(None, map(split_named, folder.relative_to(root).parts)), None)
+def holds_pictures_of_labels(folder: Path, root: Path) -> bool:
+    """Masks and previews are named as the images are."""
+    return any(_PICTURED_LABELS.search(name) for name in folder.relative_to(root).parts)
+
+
+def stem_of(name: str) -> str:
+    return name.rpartition(".")[0]
 
 
 def parts_of(text: str) -> list[str]:

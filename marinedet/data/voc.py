@@ -18,10 +18,10 @@ def _parse(path: Path) -> Xml.Element:
     if b"<!ENTITY" in content.replace(b"\0", b""):  # the zeros are UTF-16's
         raise MarinedetError(f"{path} declares XML entities, which a label file may not.")
     try:
-        root = Xml.fromstring(content.lstrip())
+        root = Xml.fromstring(content.lstrip() or "<annotation/>")  # an empty file is a background
     except (Xml.ParseError, ValueError, LookupError) as error:
         raise MarinedetError(f"{path} is not valid XML: {error}.") from error
-    for element in root.iter() if root.tag != "annotation" else ():
+    for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].lower()
     if root.tag != "annotation":
         raise MarinedetError(f"{path} is not a Pascal VOC file: it starts with <{root.tag}>, not <annotation>.")

@@ -63,6 +63,11 @@ def _write_pictures(record: Record, windows: np.ndarray | None, weather: str, fo
     return [replace(record, path=target)]
 
 
+def mark_synthetic(folder: Path) -> None:
+    with (folder / "data.yaml").open("a") as description:
+        description.write("synthetic: true\n")
+
+
 def write_copy(
     dataset: Dataset, cuts: Mapping[str, Cuts], folder: Path, kind: str, weather: Mapping[str, float]
 ) -> None:
@@ -83,3 +88,5 @@ def write_copy(
             splits[split] += pieces
             job.report(done / len(tasks))
         WRITERS[kind](replace(dataset, splits={split: part for split, part in splits.items() if part}), draft)
+        if dataset.synthetic:
+            mark_synthetic(draft)

@@ -66,5 +66,4 @@ def write_yolo(dataset: Dataset, folder: Path) -> None:
             )
     description: dict[str, object] = {split: f"images/{split}" for split in dataset.splits}
     description["names"] = dict(enumerate(dataset.names))
-    description |= {"synthetic": True} if dataset.synthetic else {}
     write_atomically(folder / "data.yaml", yaml.safe_dump(description, sort_keys=False, allow_unicode=True).encode())

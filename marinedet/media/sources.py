@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from marinedet.errors import MarinedetError
+from marinedet.errors import MarinedetError, NoImagesError
 from marinedet.media.images import is_image_name
 from marinedet.names import listed
 from marinedet.progress import log
@@ -43,5 +43,5 @@ def image_paths(source: str | Path, skip: Path | None = None) -> list[Path]:
         log.warning("Skipping %d files in formats that cannot be read: %s.", len(skipped), listed(skipped, 3))
     paths = [file for file in files if is_image_name(file.name)]
     if not paths:
-        raise MarinedetError(f"{source} has no JPEG, PNG, BMP, TIFF or WebP images.")
+        raise NoImagesError(f"{source} has no JPEG, PNG, BMP, TIFF or WebP images.")
     return paths

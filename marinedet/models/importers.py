@@ -47,6 +47,9 @@ def _card(state: dict[str, Tensor], source: Path, names: list[str] | None, **set
     if names is None:
         names = COCO_NAMES if classes == len(COCO_NAMES) else [str(index) for index in range(classes)]
         log.info("%s stores no class names: using %s.", source, "COCO's" if names is COCO_NAMES else "their numbers")
+    log.info(
+        "%s is stretched to 640x640, as the published models are. Give imgsz= if it was trained otherwise.", source
+    )
     provenance = {"imported_from": source.name}
     return ModelCard(foreign.architecture_of(state), tuple(names), 640, "stretch", settings, provenance)
 

@@ -3,8 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+
+
+def send(values: Tensor | np.ndarray, device: torch.device) -> Tensor:
+    """Copy from the host. Only CUDA need not wait: MPS may read the source after it has been freed."""
+    return torch.as_tensor(values).to(device, non_blocking=device.type == "cuda")
 
 
 @dataclass
@@ -16,7 +22,7 @@ class Targets:
     counts: list[int]  # real objects per image; a list, so that reading it never waits for a GPU
 
     def to(self, device: torch.device) -> "Targets":
-        return Targets(self.boxes.to(device, non_blocking=True), self.labels.to(device, non_blocking=True), self.counts)
+        return Targets(send(self.boxes, device), send(self.labels, device), self.counts)
 
 
 class Network(nn.Module):

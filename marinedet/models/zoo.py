@@ -22,7 +22,7 @@ class Architecture:
 
 
 _RELEASES = "https://github.com/Peterande/storage/releases/download/dfinev1.0"
-_DFINE_SCRATCH = {"optimizer": "muon", "lr0": 3e-3, "weight_decay": 0.05}
+_DFINE_SCRATCH = {"optimizer": "muon", "lr0": 3e-3, "backbone_lr": 1.0, "weight_decay": 0.05}
 _DFINE_TUNING = {"optimizer": "adamw", "lr0": 2.5e-4, "backbone_lr": 0.5, "weight_decay": 1.25e-4}
 
 ARCHITECTURES = {

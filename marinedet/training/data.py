@@ -35,7 +35,9 @@ class TrainingData:
         return cls(dataset, records, dataset.split("val"))
 
     def fingerprint(self) -> str:
-        contents = (r.key.encode(errors="replace") + r.labels.tobytes() + r.boxes.tobytes() for r in self.train)
+        contents = (
+            r.key.encode(errors="replace") + r.labels.tobytes() + r.boxes.tobytes() for r in (*self.train, *self.val)
+        )
         return fingerprint(*self.dataset.names, *contents)
 
     def warn_of_tiny_objects(self, options: LoopOptions) -> None:

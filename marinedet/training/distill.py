@@ -73,8 +73,9 @@ class _Run:
 
     def _options_of(self, name: str) -> DistillOptions:
         options = self.options
-        if name == "teacher" and not options.pretrained and options.student not in ARCHITECTURES:
-            options = replace(options, **ARCHITECTURES[options.teacher].from_scratch)  # the student's is for tuning
+        if name == "teacher" and options.student not in ARCHITECTURES:  # the recipe then follows the student's weights
+            own = ARCHITECTURES[options.teacher]
+            options = replace(options, **(own.fine_tuning if options.pretrained else own.from_scratch))
         hours = options.time and options.time * TIME_SHARES[name] / sum(TIME_SHARES[stage] for stage in self.stages)
         epochs = {"teacher": options.teacher_epochs, "weather": options.weather_epochs}.get(name) or options.epochs
         return replace(options, time=hours, epochs=epochs, lr0=options.lr0 / 2 if name == "weather" else options.lr0)
@@ -97,7 +98,7 @@ class _Run:
         validator = Validator(self.data.val, list(weather))
         title = f"{name.capitalize()} stage, {model.card.architecture}"
         stage = Stage(title, folder, objective, model.card, loader, validator, options, inputs, name == "weather")
-        result = TrainResult.of(stage, fit(stage, team, time.monotonic() - self._began))
+        result = TrainResult.of(stage, fit(stage, team, self._began))
         self._began = time.monotonic()
         network = filled(model.card, load(team.from_leader(result.best.read_bytes)), result.best)
         return Model(network, model.card, result.best), result

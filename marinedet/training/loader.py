@@ -11,7 +11,7 @@ from torch import Tensor
 
 from marinedet.data.records import Record
 from marinedet.media.resize import Placement, padded_side
-from marinedet.models.network import Targets
+from marinedet.models.network import Targets, send
 from marinedet.options.training import LoopOptions
 from marinedet.training.augment import Augmenter, Chances, Sample
 from marinedet.training.pictures import Pictures
@@ -25,7 +25,7 @@ class Batch:
     targets: Targets
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(self.views.to(device, non_blocking=True), self.targets.to(device))
+        return Batch(send(self.views, device), self.targets.to(device))
 
 
 @lru_cache(maxsize=4)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -50,12 +51,12 @@ class Stage:
 
 
 class Loop:
-    def __init__(self, stage: Stage, team: Team, spent: float) -> None:
+    def __init__(self, stage: Stage, team: Team, began: float) -> None:
         options = stage.options
         self.stage, self.team, self.options = stage, team, options
         self.schedule = Schedule(options, stage.loader.steps_per_epoch, options.time and options.time * 3600)
         self.accumulate = max(1, round((options.nbs or options.batch) / options.batch))
-        self.state = State(stage.data, elapsed=spent)
+        self.state = State(stage.data)
 
         self.objective = stage.objective.to(team.device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
         if team.size > 1 and team.device.type == "cuda":
@@ -65,6 +66,7 @@ class Loop:
             self.network.backbone.eval().requires_grad_(False)
         self.optimiser = Optimiser(self.network, options, team.device)
         self.average = MovingAverage(self.network)
+        self.state.elapsed = self.state.setup_seconds = team.from_leader(lambda: time.monotonic() - began)
         self._restore()
         self.shared = DistributedDataParallel(self.objective) if team.size > 1 else None
         self._began = time.monotonic() - self.state.elapsed
@@ -87,15 +89,18 @@ class Loop:
             self.objective.load_state_dict(tensors["objective"])
             self.average.network.load_state_dict(tensors["average"])
             self.optimiser.restore(tensors.get("optimiser", {}))
-            self.optimiser.scaler.load_state_dict(saved.scaler)
+            if saved.scaler:  # only float16 has one, and the device may have changed
+                self.optimiser.scaler.load_state_dict(saved.scaler)
             log.info("Resuming %s in epoch %d.", folder, self._epoch() + 1)
 
     def _epoch(self) -> int:
         return self.state.step // self.schedule.steps_per_epoch
 
     def _progress(self, step: int) -> float:
-        """Time for the last validation is set aside, so that a timed run ends within its budget."""
-        return self.schedule.progress(step, self.state.elapsed + self.state.closing_seconds)
+        state = self.state
+        return self.schedule.progress(
+            step, state.elapsed - state.setup_seconds, state.setup_seconds + state.closing_seconds
+        )
 
     def _requests(self) -> Iterator[tuple[int, Chances]]:
         for step in count(self.state.step):
@@ -182,7 +187,8 @@ class Loop:
         if options.patience and epoch - state.best_epoch >= options.patience:
             log.info("Stopping early: no better score since epoch %d.", state.best_epoch)
             state.finished = True
-        began = state.elapsed
+        began, state.elapsed = state.elapsed, time.monotonic() - self._began
+        state.finished |= self._progress(state.step) >= 1  # rather than one more step, and a second validation
         self._save()
         state.closed_at = time.monotonic() - self._began
         state.closing_seconds = state.closed_at - began
@@ -219,7 +225,7 @@ class Loop:
                     pictured = True
                 loss = sum(state.loss_sums.values()) / max(state.loss_count, 1)
                 job.report(progress, f"epoch {self._epoch() + 1}, loss {loss:.2f}")
-                decided = self.team.from_leader(lambda: self._between_steps(requested.is_set()))
+                decided = self.team.from_leader(partial(self._between_steps, self.team.any(requested.is_set())))
                 state.elapsed, state.closing_seconds, state.finished, stopping = decided
                 if stopping:
                     raise KeyboardInterrupt
@@ -227,12 +233,14 @@ class Loop:
             log.warning("%d steps were skipped because their gradients were not finite.", state.skipped)
         if self.options.plots and self.team.leads:
             report.draw_curves(stage.folder, state.history)
+        if self.team.any(requested.is_set()):  # it came as the stage ended, and must keep the next from starting
+            raise KeyboardInterrupt
         return state
 
 
-def fit(stage: Stage, team: Team, spent: float = 0.0) -> State:
-    """Run a stage, or what is left of it. `spent` is the seconds of its budget that setting it up has used."""
-    loop = Loop(stage, team, spent)
+def fit(stage: Stage, team: Team, began: float) -> State:
+    """Run a stage, or what is left of it. Its budget runs from `began`, a reading of `time.monotonic`."""
+    loop = Loop(stage, team, began)
     if loop.state.finished:
         return loop.state
     log.info(

@@ -15,9 +15,10 @@ class Schedule:
     steps_per_epoch: int
     seconds: float | None  # the budget, if the run is sized by time
 
-    def progress(self, step: int, elapsed: float) -> float:
+    def progress(self, step: int, elapsed: float, reserved: float = 0.0) -> float:
+        """`elapsed` runs from the first step. `reserved` is the budget for setting up and for the last validation."""
         if self.seconds is not None:
-            return min(1.0, elapsed / self.seconds)
+            return min(1.0, elapsed / max(self.seconds - reserved, 1e-9))
         return min(1.0, step / (self.options.epochs * self.steps_per_epoch))
 
     def rate(self, progress: float) -> float:

@@ -27,6 +27,7 @@ class State:
     step: int = 0
     updates: int = 0
     elapsed: float = 0.0
+    setup_seconds: float = 0.0  # the part of elapsed before the first step
     skipped: int = 0  # updates left out because they were not finite
     best: float = -1.0
     best_epoch: int = 0

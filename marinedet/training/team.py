@@ -1,14 +1,13 @@
 """The processes that train together: one, several started here for `device=0,1`, or those that torchrun started."""
 
 import os
-import pickle
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,6 +17,7 @@ import torch.distributed as dist
 from marinedet.backends.pytorch import torch_device
 from marinedet.errors import MarinedetError
 from marinedet.threads import usable_cores
+from marinedet.training.follower import follower
 
 Value = TypeVar("Value")
 PATIENCE = timedelta(hours=2)  # the others wait this long while the leader validates
@@ -33,6 +33,13 @@ class Team:
     def leads(self) -> bool:
         """The leader alone validates and writes."""
         return self.rank == 0
+
+    def any(self, flag: bool) -> bool:
+        """Whether it is set in any process."""
+        votes = torch.tensor(int(flag))
+        if self.size > 1:
+            dist.all_reduce(votes)
+        return bool(votes)
 
     def from_leader(self, make: Callable[[], Value]) -> Value:
         """What `make` gives in the leader, in every process. So is its error, so that none is left waiting."""
@@ -92,25 +99,8 @@ def run_as_team(work: Callable[[Team], Value], names: Sequence[str] | None) -> V
     if {device.type for device in devices} != {"cpu"} and len({d for d in devices if d.type == "cuda"}) < len(names):
         raise MarinedetError("A list of devices must name different GPUs, such as 0,1, or only CPUs, such as cpu,cpu.")
 
-    with tempfile.TemporaryDirectory() as meeting_place:
+    with tempfile.TemporaryDirectory() as meeting_place, ExitStack() as stack:
         address = (Path(meeting_place) / "store").as_uri()
-        # In sessions of their own, so that Ctrl-C reaches only the leader, which then stops them all at one step.
-        command = [sys.executable, "-m", __name__]
-        others = [subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) for _ in names[1:]]
-        try:
-            for rank, other in enumerate(others, start=1):
-                assert other.stdin is not None
-                with other.stdin as pipe:
-                    pickle.dump((work, names, rank, address), pipe)
-            return _work_locally(work, names, 0, address)
-        finally:
-            for other in others:
-                other.kill()
-                other.wait()
-
-
-if __name__ == "__main__":
-    try:
-        _work_locally(*pickle.load(sys.stdin.buffer))
-    except (MarinedetError, KeyboardInterrupt):
-        sys.exit(1)  # the leader meets the same error, and reports it
+        for rank in range(1, len(names)):
+            stack.enter_context(follower(partial(_work_locally, work, names, rank, address), names[rank]))
+        return _work_locally(work, names, 0, address)

@@ -66,7 +66,7 @@ def _train(given: dict[str, Any], folder: Path | None, team: Team) -> TrainResul
     title = f"Training {card.architecture}"
     stage = Stage(title, folder, objective, card, loader, validator, options, data.fingerprint())
     with resumable("train", folder):
-        return TrainResult.of(stage, fit(stage, team, time.monotonic() - began))
+        return TrainResult.of(stage, fit(stage, team, began))
 
 
 def train(**options: Any) -> TrainResult:

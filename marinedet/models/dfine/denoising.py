@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from marinedet.models.geometry import to_centres, to_corners
-from marinedet.models.network import Targets
+from marinedet.models.network import Targets, send
 
 LABEL_NOISE = 0.25
 
@@ -42,10 +42,10 @@ def noised_queries(targets: Targets, classes: int, budget: int) -> NoisedQueries
     device = boxes.device
     redrawn = torch.rand(labels.shape, device=device) < LABEL_NOISE
     labels = torch.where(redrawn, torch.randint_like(labels, classes), labels)
-    distance = torch.rand_like(boxes) + torch.as_tensor(negative).to(device, non_blocking=True)[:, None]
+    distance = torch.rand_like(boxes) + send(negative, device)[:, None]
     sign = torch.randint_like(boxes, 2) * 2 - 1
     moved = to_corners(boxes) + sign * distance * boxes[..., 2:].repeat(1, 1, 2) / 2
-    is_real = torch.as_tensor(real).to(device, non_blocking=True)
+    is_real = send(real, device)
     return NoisedQueries(
         labels=torch.where(is_real, labels, classes),
         boxes=torch.where(is_real[..., None], to_centres(moved.clamp(0, 1)).abs(), 0),

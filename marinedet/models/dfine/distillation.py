@@ -13,7 +13,7 @@ from marinedet.models.dfine.distribution import EdgeBins
 from marinedet.models.dfine.loss import divergence
 from marinedet.models.dfine.matcher import match
 from marinedet.models.geometry import iou_and_giou, to_corners
-from marinedet.models.network import Targets
+from marinedet.models.network import Targets, send
 
 PARTNER_IOU = 0.5  # an unmatched query that overlaps no teacher box by this much has no partner
 EMPTY_BIN = 1e-7
@@ -29,7 +29,7 @@ def pair_queries(boxes: Tensor, matches: np.ndarray, teacher: Predictions, targe
     image, query = np.nonzero(teacher_matches >= 0)
     of_target[image, teacher_matches[image, query]] = query
     stacked = np.stack([matches >= 0, np.take_along_axis(of_target, matches, axis=1)])
-    matched, shared = torch.as_tensor(stacked).to(boxes.device, non_blocking=True)
+    matched, shared = send(stacked, boxes.device)
     return torch.where(matched.bool(), shared, torch.where(overlap >= PARTNER_IOU, nearest, -1))
 
 
@@ -61,7 +61,7 @@ def distribution_loss(
             teacher.edges[-1][rows, partners].softmax(-1), teacher.frame[rows, partners], student.frame, bins
         )
 
-        target = torch.as_tensor(matches).to(device, non_blocking=True)
+        target = send(matches, device)
         truths = torch.nn.functional.pad(targets.boxes, [0, 0, 0, 1])[rows, target]  # -1 reads the padding
         iou, _ = iou_and_giou(to_corners(student.boxes[:layers]), to_corners(truths))
         confidence = student.logits[:layers].amax(-1).sigmoid()

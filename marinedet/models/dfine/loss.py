@@ -12,7 +12,7 @@ from torch import Tensor
 from marinedet.models.dfine.decoder import Predictions
 from marinedet.models.dfine.distribution import EdgeBins
 from marinedet.models.geometry import iou_and_giou, to_corners
-from marinedet.models.network import Targets
+from marinedet.models.network import Targets, send
 
 MAL_GAMMA = 1.5
 TEMPERATURE = 5.0
@@ -47,7 +47,7 @@ def matched_share(matched: int, unmatched: int) -> float:
 def pair_indices(matches: np.ndarray, device: torch.device) -> tuple[Tensor, ...]:
     """One index tensor per axis of `matches` for its matched entries, then one for their targets."""
     where = np.nonzero(matches >= 0)
-    return torch.as_tensor(np.stack([*where, matches[where]])).to(device, non_blocking=True).unbind()
+    return send(np.stack([*where, matches[where]]), device).unbind()
 
 
 def matchability_aware_loss(predictions: Predictions, targets: Targets, matches: np.ndarray) -> Tensor:
