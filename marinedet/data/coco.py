@@ -47,9 +47,7 @@ def _blaming(path: Path, place: list[str]) -> Iterator[None]:
 
 def _image_at(tree: Tree, folder: Path, file_name: str, kept: int) -> Path | None:
     """`kept` is how many parts of the name to use, counted from its end; 0 is all."""
-    parts = parts_of(file_name)
-    found = tree.find(folder, "/".join(parts[-kept:]) if kept else file_name)
-    return found or (tree.child(folder, parts[-1]) if parts[0] == ".." else None)  # Label Studio's upload folder
+    return tree.find(folder, "/".join(parts_of(file_name)[-kept:]) if kept else file_name)
 
 
 def _places(tree: Tree, path: Path, split: str | None, named: Path | None) -> Iterator[Path | None]:

@@ -50,7 +50,7 @@ def _mapping(value: Any) -> dict[str, Any]:
     return value
 
 
-CROP_KEYS = {
+CROP_KEYS: dict[str, tuple[parsers.Parser, Any]] = {
     "tile": (parsers.number(32, whole=True), None),
     "per_class": (parsers.count, 10**9),
     "shares": (_split_shares, [8, 1, 1]),
