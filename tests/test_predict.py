@@ -28,16 +28,14 @@ def photo(scenes):
     return max(load_dataset(str(scenes)).split("train"), key=lambda record: len(record.labels))
 
 
-@pytest.mark.parametrize("size", [(192, 128), (100, 300), (640, 200)])
-def test_the_compiled_path_gives_the_torch_paths_detections(trained, photo, size):
-    image = cv2.resize(read_image(photo.path), size)
-    compiled, eager = (
-        Detector(trained.last, backend=name, device="cpu", conf=0.02)(image)[0].boxes for name in ("openvino", "torch")
-    )
-    assert len(compiled) > 0
-    assert compiled.cls.tolist() == eager.cls.tolist()
-    np.testing.assert_allclose(compiled.xyxy, eager.xyxy, atol=0.05)
-    np.testing.assert_allclose(compiled.conf, eager.conf, atol=1e-4)
+def test_the_compiled_path_gives_the_torch_paths_detections_at_more_sizes_than_it_compiles(trained, photo):
+    sizes = [(192, 128), (100, 300), (640, 200), (128, 128), (150, 200), (192, 128)]
+    images = [cv2.resize(read_image(photo.path), size) for size in sizes]
+    runs = (Detector(trained.last, backend=name, device="cpu", conf=0.02)(images) for name in ("openvino", "torch"))
+    for compiled, eager in zip(*([result.boxes for result in run] for run in runs), strict=True):
+        assert compiled.cls.tolist() == eager.cls.tolist() != []
+        np.testing.assert_allclose(compiled.xyxy, eager.xyxy, atol=0.05)
+        np.testing.assert_allclose(compiled.conf, eager.conf, atol=1e-4)
 
 
 def test_paths_arrays_and_pil_images_give_the_same_objects(detector, photo):

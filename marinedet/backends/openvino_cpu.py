@@ -1,11 +1,11 @@
-"""Running a network on the CPU with OpenVINO, compiled for each input size that turns up."""
+"""Running a network on the CPU with OpenVINO, compiled for the first few input sizes that turn up, and once for any."""
 
 import io
 import os
 import platform
 import threading
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 
 import cv2
 import numpy as np
@@ -19,7 +19,9 @@ from openvino.preprocess import PrePostProcessor
 
 # Left alone, OpenVINO drops to 16 bits on some CPUs, and the boxes then differ from the trained model's.
 CONFIG = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY"}
-SIZES_KEPT = 12
+# A model compiled for one size is the quickest, but takes about 90 MB. A folder of mixed photos has dozens of sizes.
+FIXED_SIZES = 3
+ANY_SIZE = (-1, -1, -1, 3)
 
 
 @cache
@@ -35,7 +37,7 @@ class OpenVinoBackend:
     def __init__(self, built: BuildCache, build_graph: Callable[[], bytes]) -> None:
         self._cache, self._build_graph = built, build_graph
         self._core = _core()
-        self._request = lru_cache(SIZES_KEPT)(self._load)
+        self._requests: dict[tuple[int, ...], ov.InferRequest] = {}
         self._busy = threading.Lock()  # a request serves one caller at a time
 
     def _compile(self, shape: tuple[int, ...]) -> bytes:
@@ -58,5 +60,8 @@ class OpenVinoBackend:
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rgb = cv2.cvtColor(images.reshape(-1, *images.shape[2:]), cv2.COLOR_BGR2RGB).reshape(images.shape)
         with self._busy:
-            outputs = self._request(images.shape).infer(rgb, share_inputs=True)
+            shape = images.shape if images.shape in self._requests or len(self._requests) < FIXED_SIZES else ANY_SIZE
+            if shape not in self._requests:
+                self._requests[shape] = self._load(shape)
+            outputs = self._requests[shape].infer(rgb, share_inputs=True)
         return outputs["scores"], outputs["boxes"]
