@@ -49,6 +49,15 @@ def resampled(step: str, data: str) -> dict[str, np.ndarray]:
     return scores | {"mean of the first four": np.mean([scores[name] for name in ("clear", *TRAINED_ON)], axis=0)}
 
 
+def training_map(step: str, data: str) -> float:
+    """Far above the validation mAP, it shows that a model is limited by its data, and not by its size."""
+    where = {"project": RUNS / step, "name": "val-train", "exist_ok": True}
+    result = marinedet.val(
+        model=RUNS / step / "weights/last.safetensors", data=data, split="train", plots=False, **where
+    )
+    return 100 * result.metrics["clear"]["mAP"]
+
+
 def table(title: str, rows: dict[str, dict[str, str]]) -> None:
     columns = list(next(iter(rows.values())))
     print(f"\n| {title} | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
@@ -69,6 +78,7 @@ def report(data: str) -> None:
         for a, b in pairs
     }
     table("Gain, points", gains)
+    table("Clear mAP, %", {step: {"on the training images": f"{training_map(step, data):.1f}"} for step in STEPS})
 
 
 if __name__ == "__main__":

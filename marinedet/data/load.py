@@ -1,6 +1,8 @@
 """From `data=` to a dataset."""
 
-from collections.abc import Callable, Mapping
+import gc
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -157,8 +159,21 @@ class _Loader:
         return replace(crop_set, name=dataset.name, problems=problems, synthetic=dataset.synthetic, roots=dataset.roots)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Python's garbage collector would keep rescanning a large set's millions of live objects."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def open_dataset(data: str) -> Dataset:
-    dataset = _Loader().named(data, Path.cwd(), depth=0)
+    with _collector_paused():
+        dataset = _Loader().named(data, Path.cwd(), depth=0)
     if not any(len(record.objects()[1]) for part in dataset.splits.values() for record in part):
         raise MarinedetError(f"{dataset.name} has no labelled objects.")
     for split in ("train", "val"):
