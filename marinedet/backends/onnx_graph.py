@@ -15,7 +15,7 @@ def onnx_graph(network: Network) -> bytes:
     """Input `images`, float RGB (B, 3, H, W) in [0, 1], of any size; outputs `scores` and `boxes`."""
     file = io.BytesIO()
     with warnings.catch_warnings():
-        # Tracing takes two seconds where torch.export takes twenty, and a first predict waits for it.
+        # Traced rather than captured with torch.export, because a first predict waits for it.
         warnings.simplefilter("ignore")
         torch.onnx.export(
             fold(network).cpu(),

@@ -19,7 +19,7 @@ from openvino.preprocess import PrePostProcessor
 
 # Left alone, OpenVINO drops to 16 bits on some CPUs, and the boxes then differ from the trained model's.
 CONFIG = {"INFERENCE_PRECISION_HINT": "f32", "PERFORMANCE_HINT": "LATENCY"}
-# A model compiled for one size is the quickest, but takes about 90 MB. A folder of mixed photos has dozens of sizes.
+# A model compiled for one size is the quickest, but each takes memory. A folder of mixed photos has dozens of sizes.
 FIXED_SIZES = 3
 ANY_SIZE = (-1, -1, -1, 3)
 

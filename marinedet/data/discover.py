@@ -76,11 +76,12 @@ def _by_split(files: dict[Path, list[Path]], root: Path, by_name: bool = False) 
     common = Path(os.path.commonpath(list(files))) if files else root
     enclosing = first_split(common.relative_to(root).parts[::-1])
     splits = {folder: first_split(folder.relative_to(common).parts) for folder in files}
+    otherwise = None if any(splits.values()) else enclosing
     entries: Entries = defaultdict(list)
     for folder, paths in files.items():
         for path in paths:
             named = split_mentioned(path.stem) if by_name else None
-            entries[splits[folder] or named or (None if any(splits.values()) else enclosing)].append(path)
+            entries[splits[folder] or named or otherwise].append(path)
     return entries
 
 

@@ -37,14 +37,11 @@ class ListReader:
     def _matches(self, line: str, path: Path) -> tuple[list[Path], bool]:
         """The images that fit a line best, and whether its folders led to them."""
         *folders, name = parts_of(line)
-        if is_image_name(name) and (found := self._tree.find(path.parent, line) or self._tree.find(self._root, line)):
-            return [found], True
-        if (
-            is_image_name(name)
-            and (found := self._tree.find_moved(self._root, line))
-            and _shared_folders(found, folders)
-        ):
-            return [found], True
+        if is_image_name(name):
+            if found := self._tree.find(path.parent, line) or self._tree.find(self._root, line):
+                return [found], True
+            if (found := self._tree.find_moved(self._root, line)) and _shared_folders(found, folders):
+                return [found], True
         fits = {image: _shared_folders(image, folders) for image in self._by_name.get(folded(name), [])}
         best = max(fits.values(), default=0)
         return [image for image, fit in fits.items() if fit == best], best > 0

@@ -34,8 +34,9 @@ class Pairer:
     def _mirrors(self, folder: Path) -> Iterator[tuple[Path, Path]]:
         """Each labels folder that mirrors an images folder at or above this one, with that images folder."""
         above = next((above for above in (folder, *folder.parents) if IMAGE_WORD.search(above.name)), None)
-        for word in LABEL_WORDS if above else ():
-            assert above is not None
+        if above is None:
+            return
+        for word in LABEL_WORDS:
             name = IMAGE_WORD.sub(word, above.name)
             doubled = f"../{IMAGE_WORD.sub(word, above.parent.name)}/{name}"  # Kaggle's images/images
             for text in (name, doubled) if IMAGE_WORD.search(above.parent.name) else (name,):

@@ -78,5 +78,5 @@ def coco_scorer(records: Sequence[Record], found: Sequence[Boxes], classes: int,
 
 
 def coco_scores(records: Sequence[Record], found: Sequence[Boxes], classes: int, sizes: bool = True) -> CocoScores:
-    """Without `sizes` it is four times quicker, and `by_size` is not available."""
+    """Without `sizes` it scores one area range, not four, and `by_size` is not available."""
     return CocoScores(coco_scorer(records, found, classes, sizes).eval["precision"][..., 0])

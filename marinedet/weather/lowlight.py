@@ -16,7 +16,7 @@ def _normal_bank() -> np.ndarray:
 
 
 def normal_noise(height: int, width: int, rng: np.random.Generator) -> np.ndarray:
-    """Standard normal (H, W, 3). Each row is cut from a fixed bank, which is ten times quicker than drawing it."""
+    """Standard normal (H, W, 3). Each row is cut from a fixed bank, which is quicker than drawing it."""
     rows = sliding_window_view(_normal_bank(), 3 * width)
     return rows[rng.integers(len(rows), size=height)].reshape(height, width, 3)
 
