@@ -7,11 +7,11 @@ side by side.
 """
 
 import argparse
-import logging
 from pathlib import Path
 
 import numpy as np
 from bootstrap import read_results, resampled_map, resamples, with_interval
+from experiment import run_once, show_progress, table
 
 import marinedet
 from marinedet.data.load import load_dataset
@@ -30,10 +30,7 @@ STEPS = {
 
 def run(step: str, data: str) -> None:
     verb, options = STEPS[step]
-    if (RUNS / step / "args.yaml").exists():
-        verb(resume=RUNS / step)
-    else:
-        verb(**options, data=data, imgsz=256, pretrained=False, project=RUNS, name=step, exist_ok=True)
+    run_once(verb, RUNS / step, **options, data=data, imgsz=256, pretrained=False)
 
 
 def resampled(step: str, data: str) -> dict[str, np.ndarray]:
@@ -58,13 +55,6 @@ def training_map(step: str, data: str) -> float:
     return 100 * result.metrics["clear"]["mAP"]
 
 
-def table(title: str, rows: dict[str, dict[str, str]]) -> None:
-    columns = list(next(iter(rows.values())))
-    print(f"\n| {title} | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
-    for name, row in rows.items():
-        print(f"| {name} | {' | '.join(row.values())} |")
-
-
 def report(data: str) -> None:
     scores = {step: resampled(step, data) for step in STEPS}
     table("mAP, %", {step: {key: f"{x[0]:.1f}" for key, x in row.items()} for step, row in scores.items()})
@@ -86,7 +76,6 @@ if __name__ == "__main__":
     parser.add_argument("data")
     parser.add_argument("steps", nargs="*", default=[*STEPS, "report"], help=", ".join([*STEPS, "report"]))
     arguments = parser.parse_args()
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("marinedet").setLevel(logging.INFO)
+    show_progress()
     for name in arguments.steps:
         report(arguments.data) if name == "report" else run(name, arguments.data)

@@ -27,7 +27,7 @@ if __name__ == "__main__":
     mix = WeatherMix(options.weather, options.clear_share)
     loader = Loader(TrainingData.load(sys.argv[1], options).train, options, team, mix, clear_view=True)
     frozen = Teacher(teacher.network, range(len(student.card.names)), team.device)
-    objective = Distillation(student.network, frozen, options).train()
+    objective = Distillation(student.network, frozen, options, trained=True).train()
     shared = [*student.network.backbone.parameters(), *student.network.encoder.parameters()]
     rows = []
     for step in range(BATCHES):

@@ -9,16 +9,18 @@ if TYPE_CHECKING:
     from marinedet.evaluation.val import val
     from marinedet.inference.detector import Detector
     from marinedet.inference.predict import predict
+    from marinedet.training.adapt import adapt
     from marinedet.training.distill import distill
     from marinedet.training.train import train
 
 __version__ = "0.1.0"
-__all__ = ["Detector", "MarinedetError", "distill", "predict", "survey", "train", "val"]
+__all__ = ["Detector", "MarinedetError", "adapt", "distill", "predict", "survey", "train", "val"]
 
 # Imported on first use, so that predicting never pays for torch.
 _HOMES = {
     "Detector": "inference.detector",
     "MarinedetError": "errors",
+    "adapt": "training.adapt",
     "distill": "training.distill",
     "predict": "inference.predict",
     "survey": "data.survey",

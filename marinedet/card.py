@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 
 from marinedet.errors import MarinedetError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has no tile
 METADATA_KEY = "marinedet"
 
 ImageSize = int | tuple[int, int]  # the long side, or (height, width)
@@ -24,6 +24,7 @@ class ModelCard:
     resize: ResizeMode = "fit"
     settings: dict[str, Any] = field(default_factory=dict)  # the architecture's own, such as the query count
     provenance: dict[str, Any] = field(default_factory=dict)
+    tile: int | None = None  # the side of the tiles that it was trained on, at the images' own scale
 
     def to_json(self) -> str:
         return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)})

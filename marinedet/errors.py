@@ -12,6 +12,10 @@ class NoImagesError(MarinedetError):
     """A folder, list or label file that leads to no image at all."""
 
 
+class NoLabelsError(MarinedetError):
+    """Images of which none has a label file."""
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence to append to an error about `word`: the nearest known word, or else all of them."""
     choices = list(known)

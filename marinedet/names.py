@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from marinedet.errors import MarinedetError, did_you_mean
+
 
 def plain_name(name: str) -> str:
     """`Fishing_Boat` and `fishing boat` are the same class."""
@@ -15,6 +17,19 @@ def shared_classes(ours: Sequence[str], theirs: Sequence[str]) -> dict[int, int]
     return {
         index: exact.get(name, plain[plain_name(name)]) for index, name in enumerate(ours) if plain_name(name) in plain
     }
+
+
+def chosen_classes(wanted: Sequence[str] | None, names: Sequence[str]) -> list[int]:
+    """Indices for `classes=`, whose entries are names or, failing that, numbers."""
+    if wanted is None:
+        return list(range(len(names)))
+    chosen = shared_classes(wanted, names)
+    for position, word in enumerate(wanted):
+        if position not in chosen:
+            if not (word.isdecimal() and int(word) < len(names)):
+                raise MarinedetError(f"The model has no class '{word}'. {did_you_mean(word, names)}")
+            chosen[position] = int(word)
+    return sorted(set(chosen.values()))
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

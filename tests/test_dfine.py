@@ -67,7 +67,8 @@ def test_every_loss_term_matches_the_official_loss(architecture, two_threads):
     pad = torch.nn.utils.rnn.pad_sequence
     boxes, labels = (pad([torch.tensor(t[key]) for t in reference["targets"]], True) for key in ("boxes", "labels"))
     targets = Targets(to_corners(boxes) * 320, labels, [len(t["labels"]) for t in reference["targets"]])
-    result = reference_network(architecture).train().training_pass(reference_images(), targets, denoising=0)
+    network = reference_network(architecture).train()
+    result = network.training_pass(network.features(reference_images()), targets, denoising=0)
     ours = {
         f"loss_{'bbox' if name == 'l1' else name}{head}": value
         for name, term in result.terms.items()
@@ -115,7 +116,7 @@ def test_every_parameter_gets_a_finite_gradient_whatever_the_batch_holds(counts)
     corners = torch.rand(2, max(counts), 2) * 40
     targets = Targets(torch.cat([corners, corners + 9], -1), torch.zeros(2, max(counts), dtype=torch.long), counts)
     with torch.autocast("cpu", torch.bfloat16):
-        losses = network.losses(torch.rand(2, 3, 64, 96), targets, denoising=10)
+        losses = network.losses(network.features(torch.rand(2, 3, 64, 96)), targets, denoising=10)
     assert list(losses) == ["mal", "l1", "giou", "fgl", "ddf", "denoise"]
     assert all(loss.dtype == torch.float32 for loss in losses.values())
     sum(losses.values()).backward()

@@ -169,7 +169,7 @@ def test_objective_weighs_its_three_losses_and_leaves_the_teacher_alone(objects)
     seen = frozen(torch.ones(1, 3, 64, 64))[0]
 
     def losses(**weights):
-        return Distillation(fresh(), frozen, replace(options, **weights)).train()(batch)
+        return Distillation(fresh(), frozen, replace(options, **weights), False).train()(batch)
 
     plain = losses(feature_weight=1)
     scaled = losses(feature_weight=0.5, ddf_weight=2, label_weight=3)
@@ -184,7 +184,7 @@ def test_objective_weighs_its_three_losses_and_leaves_the_teacher_alone(objects)
     torch.testing.assert_close(frozen(torch.ones(1, 3, 64, 64))[0], seen)
 
     clear_changed = Batch(torch.stack([batch.views[0], 255 - batch.views[1]]), targets)
-    other = Distillation(fresh(), frozen, replace(options, feature_weight=1))(clear_changed)
+    other = Distillation(fresh(), frozen, replace(options, feature_weight=1), False)(clear_changed)
     assert other["mal"] == plain["mal"]
     assert other["feature"] != plain["feature"]
 

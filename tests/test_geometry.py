@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from torchvision import ops
 
 from marinedet import boxes
-from marinedet.inference.pipeline import Candidates
+from marinedet.inference.candidates import Candidates
 from marinedet.models import geometry
 
 

@@ -14,7 +14,7 @@ from marinedet import Detector, MarinedetError
 from marinedet.boxes import pairwise_iou
 from marinedet.data.load import load_dataset
 from marinedet.files import cache_folder
-from marinedet.inference.pipeline import Candidates
+from marinedet.inference.candidates import Candidates
 from marinedet.media.images import read_image
 
 

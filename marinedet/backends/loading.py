@@ -12,6 +12,7 @@ from marinedet.backends.cache import BuildCache
 from marinedet.card import read_card
 from marinedet.errors import MarinedetError
 from marinedet.models.store import local_weights
+from marinedet.models.zoo import check_settings
 from marinedet.progress import log
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ class StoredModel:
         self.path = local_weights(model, activation)
         self.card = read_card(self.path)
         if queries is not None:
+            check_settings(self.card.architecture, {"queries": queries})
             self.card = replace(self.card, settings=self.card.settings | {"queries": queries})
 
     @cached_property

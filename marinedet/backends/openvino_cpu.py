@@ -32,7 +32,8 @@ def _core() -> ov.Core:
 
 class OpenVinoBackend:
     description = "OpenVINO on cpu"
-    batches = False
+    batch = 1
+    size: tuple[int, int] | None = None
 
     def __init__(self, built: BuildCache, build_graph: Callable[[], bytes]) -> None:
         self._cache, self._build_graph = built, build_graph

@@ -24,7 +24,8 @@ def torch_device(name: str | None) -> torch.device:
 
 
 class TorchBackend:
-    batches = True
+    batch = 8
+    size: tuple[int, int] | None = None
 
     def __init__(self, network: Network, device: torch.device) -> None:
         self.description = f"PyTorch on {device}"

@@ -15,11 +15,12 @@ from marinedet.options import parsers
 from marinedet.options.data import DataOptions
 from marinedet.options.declare import Options, describe, given_options
 from marinedet.options.inference import PredictOptions, ValOptions
-from marinedet.options.training import DistillOptions, TrainOptions
+from marinedet.options.training import AdaptOptions, DistillOptions, TrainOptions
 
 VERBS: dict[str, tuple[type[Options], str]] = {
     "train": (TrainOptions, "Train a detector on labelled images."),
     "distill": (DistillOptions, "Turn a clear-weather teacher into a small student that holds up in bad weather."),
+    "adapt": (AdaptOptions, "Adapt a detector to fog or a new camera from a few images, labelled or not."),
     "val": (ValOptions, "Score a model on a dataset, in clear and in simulated weather."),
     "predict": (PredictOptions, "Detect objects in images."),
     "data": (DataOptions, "Check a dataset, or copy it to another format."),

@@ -68,7 +68,7 @@ def _relabelled(dataset: Dataset, names: Sequence[str], new_labels: list[int], k
     return replace(dataset, names=tuple(names), splits=splits, category_ids=None)
 
 
-def _distinct(names: Sequence[str]) -> list[str]:
+def distinct_names(names: Sequence[str]) -> list[str]:
     first: dict[str, str] = {}
     for name in names:
         first.setdefault(plain_name(name), name)
@@ -86,7 +86,7 @@ def renamed(
     dropped, ignored = ({plain_name(name) for name in names} for names in (drop, ignore))
     new = {plain_name(old): name for old, name in rename.items()}
     targets = [new.get(key) or new.get(EVERY_OTHER) or name for key, name in zip(own, dataset.names, strict=True)]
-    names = _distinct([name for key, name in zip(own, targets, strict=True) if key not in dropped | ignored])
+    names = distinct_names([name for key, name in zip(own, targets, strict=True) if key not in dropped | ignored])
     positions = shared_classes(targets, names)
     labels = [ANY_CLASS if key in dropped | ignored else positions[index] for index, key in enumerate(own)]
     return _relabelled(dataset, names, labels, [key not in dropped for key in own])
@@ -102,7 +102,7 @@ def weighted(dataset: Dataset, weight: float) -> Dataset:
 
 def reordered(dataset: Dataset, names: Sequence[str], origin: str) -> Dataset:
     """The dataset with exactly these classes, in this order."""
-    names = _distinct(names)
+    names = distinct_names(names)
     positions = shared_classes(dataset.names, names)
     if extra := [name for index, name in enumerate(dataset.names) if index not in positions]:
         raise MarinedetError(f"{origin}: these classes are not in names: {listed(extra)}. Rename or drop them.")
@@ -111,7 +111,7 @@ def reordered(dataset: Dataset, names: Sequence[str], origin: str) -> Dataset:
 
 def merged(name: str, sources: Sequence[Dataset], origin: str) -> Dataset:
     """Classes of one name are joined, and come in order of first appearance."""
-    names = _distinct([name for source in sources for name in source.names])
+    names = distinct_names([name for source in sources for name in source.names])
     splits: dict[str, list[Record]] = defaultdict(list)
     problems: dict[str, list[str]] = defaultdict(list)
     for index, source in enumerate(sources):

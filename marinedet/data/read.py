@@ -12,7 +12,7 @@ from marinedet.data.lists import ListReader
 from marinedet.data.pairing import Pairer
 from marinedet.data.records import Dataset
 from marinedet.data.tree import SPLITS, Tree
-from marinedet.errors import MarinedetError, NoImagesError
+from marinedet.errors import MarinedetError, NoImagesError, NoLabelsError
 from marinedet.media.images import is_image_name
 from marinedet.media.sources import image_paths
 
@@ -104,7 +104,7 @@ class Reader:
             elif split == "test" and len(entries) > 1:  # benchmarks keep their test labels back
                 collector.note("test splits with no labels or no images (not used)", paths[0].parent)
             else:
-                raise MarinedetError(
+                raise (MarinedetError if found else NoLabelsError)(
                     f"{description.origin}: none of the {len(marked)} {f'{split} ' if split else ''}images has labels. "
                     "Expected COCO JSON, or a YOLO .txt or VOC .xml file for each image, beside it or in a matching "
                     "labels or annotations folder."

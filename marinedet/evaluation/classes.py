@@ -6,7 +6,7 @@ import numpy as np
 
 from marinedet.data.records import Dataset, Record
 from marinedet.errors import MarinedetError
-from marinedet.inference.pipeline import Candidates
+from marinedet.inference.candidates import Candidates
 from marinedet.names import listed, shared_classes
 
 

@@ -1,19 +1,24 @@
 """Running a detector over a dataset's images, under a weather."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby, islice
+from itertools import islice
 
 from marinedet.data.records import Record
-from marinedet.inference.pipeline import Candidates, Pipeline, Prepared
+from marinedet.evaluation.classes import CommonClasses
+from marinedet.evaluation.coco import coco_scores
+from marinedet.inference.candidates import Candidates
+from marinedet.inference.pipeline import MAP_CONF, Pipeline, Prepared
+from marinedet.inference.results import Boxes
 from marinedet.media.images import BadImageError, read_image
+from marinedet.options.inference import DetectorOptions
 from marinedet.progress import log, tracked
 from marinedet.threads import map_ahead, usable_cores
 from marinedet.weather.mix import degrade
 
-MAP_CONF = 0.001  # mAP ranks everything above this
 
-
-def scan(pipeline: Pipeline, records: Sequence[Record], weather: str, batch: int) -> Iterator[tuple[int, Candidates]]:
+def scan(
+    pipeline: Pipeline, records: Sequence[Record], weather: str, floor: float = MAP_CONF
+) -> Iterator[tuple[int, Candidates]]:
     """Each record's index and candidates, in no fixed order. An unreadable image gives none."""
 
     def load(index: int) -> tuple[int, Prepared] | None:
@@ -27,9 +32,20 @@ def scan(pipeline: Pipeline, records: Sequence[Record], weather: str, batch: int
     loaded = filter(None, map_ahead(load, by_size, min(8, usable_cores() - 1)))
     done = 0
     with tracked(f"Validating: {weather}") as job:
-        for _, same_size in groupby(loaded, key=lambda item: item[1][0].canvas):
-            while chunk := list(islice(same_size, batch if pipeline.backend.batches else 1)):
-                indices, inputs = zip(*chunk, strict=True)
-                yield from zip(indices, pipeline.run(inputs), strict=True)
-                done += len(chunk)
-                job.report(done / len(records))
+        while chunk := list(islice(loaded, 1 if pipeline.tile else pipeline.backend.batch)):
+            indices, inputs = zip(*chunk, strict=True)
+            yield from zip(indices, pipeline.run(inputs, floor), strict=True)
+            done += len(chunk)
+            job.report(done / len(records))
+
+
+def mean_precisions(
+    pipeline: Pipeline, records: Sequence[Record], weather: str, common: CommonClasses | None = None
+) -> dict[str, float]:
+    """mAP, mAP50 and mAP75, as val gives them by default. Without `common`, the records have the model's classes."""
+    found, defaults = [Boxes.none()] * len(records), DetectorOptions()
+    for index, candidates in scan(pipeline, records, weather):
+        candidates = common.candidates(candidates) if common else candidates
+        found[index] = candidates.ranking(MAP_CONF, defaults.iou, defaults.max_det)
+    scores = coco_scores(records, found, len((common or pipeline.card).names), sizes=False).by_threshold()
+    return {key: scores[key] or 0.0 for key in ("mAP", "mAP50", "mAP75")}

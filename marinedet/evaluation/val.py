@@ -16,9 +16,10 @@ from marinedet.errors import MarinedetError
 from marinedet.evaluation.classes import CommonClasses
 from marinedet.evaluation.coco import CocoScores, coco_scores
 from marinedet.evaluation.confusion import confusion_matrix, precision_and_recall
-from marinedet.evaluation.scan import MAP_CONF, scan
+from marinedet.evaluation.scan import scan
 from marinedet.files import new_run_folder, write_atomically
 from marinedet.inference.detector import Detector, open_detector
+from marinedet.inference.pipeline import MAP_CONF
 from marinedet.inference.results import Boxes, Results
 from marinedet.media.draw import contact_sheet, thumbnail
 from marinedet.media.images import read_image, write_image
@@ -52,10 +53,10 @@ class Trial:
     confusion: np.ndarray
 
 
-def _trial(detector: Detector, records: Sequence[Record], common: CommonClasses, weather: str, batch: int) -> Trial:
+def _trial(detector: Detector, records: Sequence[Record], common: CommonClasses, weather: str) -> Trial:
     options, classes = detector.options, len(common.names)
     ranked, shown = [Boxes.none()] * len(records), {}
-    for index, everything in scan(detector.pipeline, records, weather, batch):
+    for index, everything in scan(detector.pipeline, records, weather, min(MAP_CONF, options.conf)):
         candidates = common.candidates(everything)
         ranked[index] = candidates.ranking(MAP_CONF, options.iou, options.max_det)
         shown[index] = candidates.detections(options.conf, options.iou, options.max_det)
@@ -122,7 +123,7 @@ def val(**given: Any) -> ValResult:
     options = ValOptions(**given_options(ValOptions, given))
     dataset = load_dataset(options.data)
     split = options.split or ("val" if "val" in dataset.splits else "test")
-    detector = open_detector(options)
+    detector = open_detector(options, options.batch)
     single = options.single_cls or detector.card.provenance.get("single_cls", False)
     common = CommonClasses.of({index: detector.names[index] for index in detector.classes}, dataset, single)
     records = [common.record(record) for record in dataset.split(split)]
@@ -135,7 +136,7 @@ def val(**given: Any) -> ValResult:
     )
 
     folder = new_run_folder(options.project, options.name or "val", options.exist_ok)
-    trials = {name: _trial(detector, records, common, name, options.batch) for name in ("clear", *options.weather)}
+    trials = {name: _trial(detector, records, common, name) for name in ("clear", *options.weather)}
     sizes = Counter(detector.pipeline.placement(record.width, record.height).canvas for record in records)
     width, height = sizes.most_common(1)[0][0]
     parameters, gflops = detector.stored.parameters_and_gflops(height, width)

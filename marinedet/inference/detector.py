@@ -10,10 +10,11 @@ from PIL import Image, ImageOps
 
 from marinedet.backends.loading import StoredModel
 from marinedet.errors import MarinedetError
-from marinedet.inference.pipeline import Pipeline, Prepared, chosen_classes
+from marinedet.inference.pipeline import Pipeline, Prepared
 from marinedet.inference.results import Results
 from marinedet.media.images import read_image
 from marinedet.media.sources import image_paths
+from marinedet.names import chosen_classes
 from marinedet.options.declare import given_options
 from marinedet.options.inference import DetectorOptions
 from marinedet.progress import log
@@ -48,7 +49,12 @@ class Detector:
         self.names = dict(enumerate(self.card.names))
         self.classes = chosen_classes(self.options.classes, self.card.names)
         backend = self.stored.backend(self.options.backend, self.options.device)
-        self.pipeline = Pipeline(backend, self.card, self.options.imgsz or self.card.imgsz)
+        self.pipeline = Pipeline(
+            backend,
+            self.card,
+            self.options.imgsz or self.card.imgsz,
+            (self.card.tile if self.options.tile is None else self.options.tile) or None,
+        )
         self._warned = False
 
     def __call__(self, source: Source | Iterable[Source]) -> list[Results]:
@@ -74,16 +80,21 @@ class Detector:
 
     def detect(self, loaded: Loaded) -> Results:
         path, image, prepared = loaded
-        (candidates,) = self.pipeline.run([prepared])
+        (candidates,) = self.pipeline.run([prepared], self.options.conf)
         boxes = candidates.detections(self.options.conf, self.options.iou, self.options.max_det, self.classes)
-        if len(boxes) >= CROWDED * len(candidates.boxes) and np.median(boxes.conf) >= SURE and not self._warned:
+        if (
+            len(boxes) >= CROWDED * self.card.settings.get("queries", np.inf)
+            and np.median(boxes.conf) >= SURE
+            and not self._warned
+        ):
             self._warned = True
             log.warning(
-                "A picture has close to the %d objects that this model can find. Raise queries=.", len(candidates.boxes)
+                "A picture has close to the %d objects that this model can find. Raise queries=.",
+                self.card.settings["queries"],
             )
         return Results(boxes, self.names, image, path)
 
 
-def open_detector(options: DetectorOptions) -> Detector:
+def open_detector(options: DetectorOptions, batch: int = 8) -> Detector:
     """The detector that a verb's options describe."""
     return Detector(**{name: getattr(options, name) for name in DetectorOptions.__dataclass_fields__})

@@ -1,50 +1,33 @@
-"""The one inference path: resize, run a backend, and turn its candidates into detections."""
+"""The one inference path: resize or tile a picture, run a backend, and map its candidates back to the picture."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby, islice
 
-import cv2
 import numpy as np
 
 from marinedet.backends.base import Backend
-from marinedet.boxes import areas, to_coco
+from marinedet.boxes import tile_grid
 from marinedet.card import ImageSize, ModelCard
-from marinedet.errors import MarinedetError, did_you_mean
-from marinedet.inference.results import Boxes
-from marinedet.media.resize import Placement
-from marinedet.names import shared_classes
+from marinedet.errors import MarinedetError
+from marinedet.inference.candidates import Candidates
+from marinedet.inference.seams import joined
+from marinedet.media.resize import Placement, padded_side
 
-Prepared = tuple[Placement, np.ndarray]
-PAIRS_PER_DETECTION = 10  # bounds the work of duplicate removal at a low threshold
+MAP_CONF = 0.001  # mAP ranks everything above this
 
 
 @dataclass(frozen=True)
-class Candidates:
-    """All that the network proposed for one picture."""
+class View:
+    """One input of the network: a whole picture, or a tile of it."""
 
-    scores: np.ndarray  # (N, K)
-    boxes: np.ndarray  # (N, 4) corners in the original picture
+    window: np.ndarray  # its corners in the picture
+    placement: Placement
+    pixels: np.ndarray
 
-    def _strongest(self, rows: np.ndarray, labels: np.ndarray, groups: np.ndarray, iou: float, most: int) -> Boxes:
-        """Remove duplicates within each group."""
-        scores = self.scores[rows, labels]
-        order = np.argsort(-scores, kind="stable")[: PAIRS_PER_DETECTION * most]
-        order = order[areas(self.boxes[rows[order]]) > 0]
-        kept = cv2.dnn.NMSBoxesBatched(to_coco(self.boxes[rows[order]]), scores[order], groups[order], 0, iou)  # type: ignore[arg-type]
-        order = order[np.asarray(kept, np.int64)[:most]]
-        return Boxes(self.boxes[rows[order]], scores[order], labels[order])
 
-    def detections(self, conf: float, iou: float, most: int, classes: Sequence[int] | None = None) -> Boxes:
-        """One label per candidate and one box per object. `classes` filters; it never changes a label."""
-        labels = self.scores.argmax(axis=1)
-        wanted = True if classes is None else np.isin(labels, classes)
-        rows = np.flatnonzero((self.scores.max(axis=1) >= conf) & wanted)
-        return self._strongest(rows, labels[rows], np.zeros(len(rows), np.int32), iou, most)
-
-    def ranking(self, conf: float, iou: float, most: int) -> Boxes:
-        """Every plausible (box, class) pair, as mAP expects."""
-        rows, labels = np.nonzero(self.scores >= conf)
-        return self._strongest(rows, labels, labels.astype(np.int32), iou, most)
+Prepared = list[View]  # the whole picture, and then its tiles
+Outputs = tuple[np.ndarray, np.ndarray]  # of one view: scores (N, K), and boxes (N, 4) in input pixels
 
 
 @dataclass(frozen=True)
@@ -52,31 +35,43 @@ class Pipeline:
     backend: Backend
     card: ModelCard
     imgsz: ImageSize
+    tile: int | None = None
 
     def placement(self, width: int, height: int) -> Placement:
         return Placement.of(width, height, self.imgsz, self.card.resize)
 
     def prepare(self, image: np.ndarray) -> Prepared:
         """Safe to call from several threads."""
-        placement = self.placement(image.shape[1], image.shape[0])
-        return placement, placement.apply(image)
+        height, width = image.shape[:2]
+        whole = self.placement(width, height)
+        views = [View(np.array([0, 0, width, height]), whole, whole.apply(image))]
+        if self.tile and max(width, height) > self.tile:
+            size = min(self.tile, width), min(self.tile, height)
+            rows, columns = self.backend.size or (padded_side(size[1]), padded_side(size[0]))
+            native = Placement(size, size, (columns, rows))
+            for window in tile_grid(width, height, self.tile):
+                views.append(View(window, native, native.apply(image[window[1] : window[3], window[0] : window[2]])))
+        return views
 
-    def run(self, batch: Sequence[Prepared]) -> list[Candidates]:
-        """The inputs must be of one size."""
-        scores, boxes = self.backend(np.stack([pixels for _, pixels in batch]))
-        if not (np.isfinite(scores).all() and np.isfinite(boxes).all()):
-            raise MarinedetError("The model's outputs are not finite numbers: its weights are damaged or diverged.")
-        return [Candidates(scores[n], placement.restore(boxes[n])) for n, (placement, _) in enumerate(batch)]
+    def infer(self, batch: Sequence[Prepared]) -> Iterator[Outputs]:
+        """The network's outputs for every view, in order."""
+        for _, same_size in groupby((view.pixels for views in batch for view in views), key=np.shape):
+            while chunk := list(islice(same_size, self.backend.batch)):
+                yield from zip(*self.backend(np.stack(chunk) if len(chunk) > 1 else chunk[0][None]), strict=True)
 
+    def decode(self, views: Prepared, outputs: Iterator[Outputs], floor: float) -> Candidates:
+        """One picture's candidates with a score of at least `floor`. It takes as many outputs as it has views."""
+        found = []
+        for view, (scores, boxes) in zip(views, outputs, strict=False):
+            if not np.isfinite(scores.sum() + boxes.sum()):
+                raise MarinedetError("The model's outputs are not finite numbers: its weights are damaged or diverged.")
+            rows = np.unique(np.flatnonzero(scores.ravel() >= floor) // scores.shape[1])
+            corner = np.tile(view.window[:2], 2).astype(np.float32)
+            found.append(Candidates(scores[rows], view.placement.restore(boxes[rows]) + corner))
+        if self.tile and len(views) > 1:
+            return joined(found, np.stack([view.window for view in views]), self.tile)
+        return found[0]
 
-def chosen_classes(wanted: Sequence[str] | None, names: Sequence[str]) -> list[int]:
-    """Indices for `classes=`, whose entries are names or, failing that, numbers."""
-    if wanted is None:
-        return list(range(len(names)))
-    chosen = shared_classes(wanted, names)
-    for position, word in enumerate(wanted):
-        if position not in chosen:
-            if not (word.isdecimal() and int(word) < len(names)):
-                raise MarinedetError(f"The model has no class '{word}'. {did_you_mean(word, names)}")
-            chosen[position] = int(word)
-    return sorted(set(chosen.values()))
+    def run(self, batch: Sequence[Prepared], floor: float = MAP_CONF) -> list[Candidates]:
+        outputs = self.infer(batch)
+        return [self.decode(views, outputs, floor) for views in batch]

@@ -37,22 +37,33 @@ class ConvNorm(nn.Module):
 
 
 class RepVGG(nn.Module):
-    """Parallel 3x3 and 1x1 branches, which fold exactly into one 3x3."""
+    """Parallel 3x3, 1x1 and (optionally) identity branches, each normalised, which fold exactly into one 3x3."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, inputs: int, outputs: int, act: nn.Module, stride: int = 1, identity: bool = False) -> None:
         super().__init__()
-        self.wide = ConvNorm(channels, channels, 3)
-        self.point = ConvNorm(channels, channels, 1)
+        self.wide = ConvNorm(inputs, outputs, 3, stride)
+        # Over an image's three channels, a strided 1x1 crashes in the CPU's backward pass, so there we slice first.
+        self.skip = stride if inputs == 3 else 1
+        self.point = ConvNorm(inputs, outputs, 1, stride // self.skip)
+        # A larger epsilon bounds the folded weight of a nearly dead channel, which would ruin INT8.
+        self.identity = nn.BatchNorm2d(outputs, eps=1e-2) if identity else None
+        self.act = act
 
     def forward(self, x: Tensor) -> Tensor:
-        return F.silu(self.wide(x) + self.point(x))
+        total = self.wide(x).add_(self.point(x if self.skip == 1 else x[..., :: self.skip, :: self.skip]))
+        return self.act(total if self.identity is None else total.add_(self.identity(x)))
 
     def folded(self) -> nn.Module:
-        conv, point = self.wide.fused_conv(), self.point.fused_conv()
-        assert conv.bias is not None and point.bias is not None
-        conv.weight += F.pad(point.weight, [1, 1, 1, 1])
-        conv.bias += point.bias
-        return nn.Sequential(conv, nn.SiLU())
+        conv, points = self.wide.fused_conv(), [self.point.fused_conv()]
+        if self.identity is not None:
+            same = copy.deepcopy(self.point.conv)
+            nn.init.dirac_(same.weight)
+            points.append(fuse_conv_bn_eval(same, self.identity))
+        for point in points:
+            assert conv.bias is not None and point.bias is not None
+            conv.weight += F.pad(point.weight, [1, 1, 1, 1])
+            conv.bias += point.bias
+        return nn.Sequential(conv, self.act)
 
 
 class MLP(nn.Module):
@@ -98,6 +109,35 @@ class SelfAttention(nn.Module):
         parts = (*self.query_key(x + position).chunk(2, dim=-1), self.value(x))
         heads = [part.reshape(x.shape[0], -1, self.heads, self.head_width).transpose(1, 2) for part in parts]
         return self.output(self.attend(*heads, visible).transpose(1, 2).flatten(2))
+
+
+def cell_indices(feature_map: Tensor) -> tuple[Tensor, Tensor]:
+    """Row and column of each cell of a (B, C, H, W) map, in reading order: two of (H * W,)."""
+    rows, columns = (torch.arange(side, device=feature_map.device).float() for side in feature_map.shape[2:])
+    rows, columns = torch.meshgrid(rows, columns, indexing="ij")
+    return rows.flatten(), columns.flatten()
+
+
+class GlobalAttention(nn.Module):
+    """One post-norm transformer layer over a feature map, with sine positions that follow its size."""
+
+    frequencies: Tensor
+
+    def __init__(self, width: int, heads: int, hidden: int, act: nn.Module) -> None:
+        super().__init__()
+        self.attention = SelfAttention(width, heads)
+        self.attention_norm = nn.LayerNorm(width)
+        self.feed = MLP([width, hidden, width], act)
+        self.feed_norm = nn.LayerNorm(width)
+        self.register_buffer("frequencies", 10000 ** -(torch.arange(width // 4) / (width // 4)), persistent=False)
+
+    def forward(self, feature_map: Tensor) -> Tensor:
+        rows, columns = (index[:, None] * self.frequencies for index in cell_indices(feature_map))
+        position = torch.cat([rows.sin(), rows.cos(), columns.sin(), columns.cos()], dim=1)
+        x = feature_map.flatten(2).transpose(1, 2)
+        x = self.attention_norm(x + self.attention(x, position))
+        x = self.feed_norm(x + self.feed(x))
+        return x.transpose(1, 2).reshape(feature_map.shape).to(feature_map.dtype)
 
 
 @torch.no_grad()

@@ -24,19 +24,40 @@ class Targets:
     def to(self, device: torch.device) -> "Targets":
         return Targets(send(self.boxes, device), send(self.labels, device), self.counts)
 
+    def __getitem__(self, images: slice) -> "Targets":
+        most = max(self.counts[images])
+        return Targets(self.boxes[images, :most], self.labels[images, :most], self.counts[images])
+
 
 class Network(nn.Module):
     """A detector. Images are (B, 3, H, W), RGB in [0, 1], with sides that are multiples of 32."""
 
-    backbone: nn.Module
+    backbone: nn.Module  # images -> maps, fine to coarse
+    encoder: nn.Module  # those maps -> levels, fine to coarse. No later layer mixes the images of a batch
+    width: int  # channels of the last two levels, at strides 16 and 32
+
+    def features(self, images: Tensor) -> list[Tensor]:
+        return self.encoder(self.backbone(images))
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Class scores (B, N, K) in [0, 1], and boxes (B, N, 4) as corners in input pixels."""
         raise NotImplementedError
 
-    def losses(self, images: Tensor, targets: Targets, **settings: Any) -> dict[str, Tensor]:
-        """The weighted terms of the supervised loss. Every parameter takes part, even with no objects in the batch."""
+    def losses(self, levels: list[Tensor], targets: Targets, **settings: Any) -> dict[str, Tensor]:
+        """The weighted terms of the supervised loss. Every parameter takes part, even with no objects in the batch.
+
+        A network uses the settings that apply to it: `denoising`, and another network's `distributions` as `teacher`,
+        with their `temperature`. What it learns from those is the unweighted term "teacher".
+        """
         raise NotImplementedError
+
+    def distributions(self, levels: list[Tensor], classes: Tensor) -> Any:
+        """The edge distributions that it can teach, for some of its classes. None if it predicts plain boxes."""
+        return None
+
+    def new_guide(self) -> nn.Module | None:
+        """A fresh head for training only, if the architecture has one: (backbone's maps, targets) -> a loss."""
+        return None
 
     def class_tensors(self) -> list[str]:
         """Keys of the state dict whose first K rows belong to the K classes."""

@@ -9,7 +9,7 @@ from marinedet.errors import MarinedetError, did_you_mean
 from marinedet.files import cache_folder, fingerprint
 from marinedet.models.zoo import ARCHITECTURES
 
-PUBLISHED = {f"{name}-coco": architecture for name, architecture in ARCHITECTURES.items()}
+PUBLISHED = {f"{name}-coco": entry.published for name, entry in ARCHITECTURES.items() if entry.published}
 CHECKPOINT_SUFFIXES = (".pth", ".pt")
 
 
@@ -64,7 +64,8 @@ def local_weights(model: str, activation: str | None = None) -> Path:
         )
         return _from_hub(PUBLISHED[model].hub_id, advice)
     if model in ARCHITECTURES:
-        raise MarinedetError(f"{model} is an architecture with no weights. Give trained weights, or {model}-coco.")
+        other = f"use {model}-coco" if ARCHITECTURES[model].published else f"run marinedet train model={model}"
+        raise MarinedetError(f"{model} is an architecture with no weights. Give trained weights, or {other}.")
     if path.is_dir():
         best = path / "weights" / "best.safetensors"
         return best if best.is_file() else _converted(path, None)

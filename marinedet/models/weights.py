@@ -10,7 +10,7 @@ from marinedet.card import METADATA_KEY, ModelCard
 from marinedet.errors import MarinedetError
 from marinedet.files import write_atomically
 from marinedet.models.network import Network
-from marinedet.models.zoo import build
+from marinedet.models.zoo import ARCHITECTURES, build
 from marinedet.names import shared_classes
 
 
@@ -34,7 +34,7 @@ def filled(card: ModelCard, state: dict[str, Tensor], origin: Path) -> Network:
     if misfits:
         raise MarinedetError(
             f"{origin} does not fit {card.architecture}: {len(misfits)} tensors differ, such as {misfits[0]}. "
-            "Of D-FINE's sizes, only N and S can be loaded."
+            f"The architectures that can be loaded are {', '.join(ARCHITECTURES)}."
         )
     network.load_state_dict(state)
     return network.eval()

@@ -13,41 +13,68 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Architecture:
-    factory: str  # "module:name" of a callable that takes the class count and the card's settings
-    from_scratch: Mapping[str, Any]  # training options
-    fine_tuning: Mapping[str, Any]
-    hub_id: str  # the published COCO weights
+class Published:
+    """An architecture's COCO weights."""
+
+    hub_id: str
     official_url: str  # the same weights, as their authors released them
 
 
+@dataclass(frozen=True)
+class Architecture:
+    factory: str  # "module:name" of a callable that takes the class count and the card's settings
+    settings: Mapping[str, Any]  # the options that shape the network, with their defaults; the card keeps them
+    from_scratch: Mapping[str, Any]  # training options
+    fine_tuning: Mapping[str, Any]
+    published: Published | None = None
+
+
 _RELEASES = "https://github.com/Peterande/storage/releases/download/dfinev1.0"
-_DFINE_SCRATCH = {"optimizer": "muon", "lr0": 3e-3, "backbone_lr": 1.0, "weight_decay": 0.05}
+_MUON = {"optimizer": "muon", "lr0": 3e-3, "backbone_lr": 1.0, "weight_decay": 0.05}
+_DFINE_SETTINGS = {"activation": "silu", "queries": 300}
 _DFINE_TUNING = {"optimizer": "adamw", "lr0": 2.5e-4, "backbone_lr": 0.5, "weight_decay": 1.25e-4}
 
 ARCHITECTURES = {
     "dfine-n": Architecture(
         "marinedet.models.dfine.model:nano",
-        _DFINE_SCRATCH,
+        _DFINE_SETTINGS,
+        _MUON,
         _DFINE_TUNING,
-        "ustc-community/dfine-nano-coco",
-        f"{_RELEASES}/dfine_n_coco.pth",
+        Published("ustc-community/dfine-nano-coco", f"{_RELEASES}/dfine_n_coco.pth"),
     ),
     "dfine-s": Architecture(
         "marinedet.models.dfine.model:small",
-        _DFINE_SCRATCH,
+        _DFINE_SETTINGS,
+        _MUON,
         _DFINE_TUNING,
-        "ustc-community/dfine-small-coco",
-        f"{_RELEASES}/dfine_s_coco.pth",
+        Published("ustc-community/dfine-small-coco", f"{_RELEASES}/dfine_s_coco.pth"),
+    ),
+    "gddet": Architecture(
+        "marinedet.models.gddet.model:GDDet", {"without": ()}, _MUON | {"lr0": 2e-3}, _MUON | {"lr0": 1e-3}
     ),
 }
 
 
-def build(card: ModelCard) -> "Network":
-    """The card's network, with fresh weights."""
+def architecture_of(card: ModelCard) -> Architecture:
     if card.architecture not in ARCHITECTURES:
         raise MarinedetError(f"This marinedet does not know the architecture '{card.architecture}'. Upgrade it.")
-    return resolve_name(ARCHITECTURES[card.architecture].factory)(len(card.names), **card.settings)
+    return ARCHITECTURES[card.architecture]
+
+
+def check_settings(architecture: str, given: Mapping[str, Any]) -> None:
+    """Refuse options that belong to another architecture, as they would do nothing."""
+    for key, value in given.items():
+        setting = "queries" if key == "denoising" else key
+        owners = [name for name, entry in ARCHITECTURES.items() if setting in entry.settings]
+        if value and owners and architecture not in owners:
+            raise MarinedetError(
+                f"{key}= is for {' and '.join(owners)}, and this model is {architecture}. Leave it out."
+            )
+
+
+def build(card: ModelCard) -> "Network":
+    """The card's network, with fresh weights."""
+    return resolve_name(architecture_of(card).factory)(len(card.names), **card.settings)
 
 
 def query_settings(most_objects: int, queries: int | None, denoising: int | None) -> tuple[int, int]:

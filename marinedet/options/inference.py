@@ -27,6 +27,9 @@ class DetectorOptions(Options):
     imgsz: int | tuple[int, int] | None = option(
         None, p.image_size, "Long side or H,W, rounded up to 32", "the model's"
     )
+    tile: int | None = option(
+        None, p.tile_side, "Also search tiles of this side, at the picture's own scale; 0 for none", "the model's"
+    )
     queries: int | None = option(None, p.count, "D-FINE's queries, the most objects it can find", "the model's")
     device: str | None = option(None, p.device, "cpu, mps or a GPU's number", "a CUDA GPU, else cpu")
     backend: str | None = option(None, p.choice("openvino", "torch"), "openvino or torch", "openvino on a CPU")

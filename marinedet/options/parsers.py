@@ -75,6 +75,10 @@ def choice(*known: str) -> Parser:
     return parse
 
 
+def choices(*known: str) -> Parser:
+    return lambda value: tuple(dict.fromkeys(map(choice(*known), items(value))))
+
+
 def span(value: Any) -> tuple[float, float]:
     ends = [share(item) for item in items(value)]
     if len(ends) != 2 or ends[0] > ends[1]:
@@ -88,6 +92,13 @@ def image_size(value: Any) -> int | tuple[int, int]:
         raise ValueError("Expected the long side, or H,W.")
     sides = [-(-side // 32) * 32 for side in sides]
     return sides[0] if len(sides) == 1 else (sides[0], sides[1])
+
+
+def tile_side(value: Any) -> int:
+    """0 is no tiles."""
+    if str(value).lower() in ("0", "false"):
+        return 0
+    return -(-int(number(64, MAX_IMGSZ, whole=True)(value)) // 32) * 32
 
 
 def devices(value: Any) -> tuple[str, ...]:

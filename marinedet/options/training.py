@@ -18,17 +18,24 @@ class LoopOptions(OutputOptions):
     imgsz: int | tuple[int, int] = option(
         640, p.image_size, "Long side or H,W, rounded up to 32", "640, or the weights'"
     )
+    tile: int | None = option(
+        None, p.tile_side, "Train on tiles of this side, at the images' own scale; 0 for none", "none, or the weights'"
+    )
     batch: int = option(16, p.count, "Images per step, over all devices", "8, or 16 from 500 images")
     device: tuple[str, ...] | None = option(None, p.devices, "cpu, mps, a GPU's number, or a list", "the best found")
     workers: int | None = option(None, p.natural, "Loader threads per process", "0 on a CPU, else up to 8")
     seed: int = option(0, p.natural, "Seed of the weights, the order and the augmentation")
     resume: bool | str = option(False, p.flag_or_text, "Continue a run: its folder, or True for the latest")
-    pretrained: bool = option(True, p.flag, "Start a named architecture from its published COCO weights")
+    pretrained: bool = option(True, p.flag, "Start a named architecture from its COCO weights, if any are published")
     activation: str | None = option(
         None, p.choice("relu", "silu"), "For a .pth: relu if from D-FINE, silu if from DEIM"
     )
     queries: int | None = option(None, p.count, "D-FINE's queries, the most objects it can find", "fits the data")
     denoising: int | None = option(None, p.natural, "D-FINE's denoising positives per image", "fits the queries")
+    without: tuple[str, ...] = option(
+        (), p.choices("mcb", "neck", "decoupled"), "Parts that gddet leaves out, for ablations: mcb, neck, decoupled"
+    )
+    guide: bool = option(True, p.flag, "Train gddet with its guide head, which is no part of the weights")
     fraction: float = option(1.0, p.number(0, 1, above=True), "Share of the training images to use")
     single_cls: bool = option(False, p.flag, "Train all objects as one class")
     freeze: bool = option(False, p.flag, "Keep the backbone as it is")
@@ -38,14 +45,15 @@ class LoopOptions(OutputOptions):
     amp: bool = option(True, p.flag, "Mixed precision, on GPUs and on CPUs with bfloat16")
     plots: bool = option(True, p.flag, "Save curves and a picture of a training batch")
 
-    optimizer: str = option("adamw", p.choice("adamw", "muon"), "adamw or muon", RECIPE)
+    optimizer: str = option("adamw", p.choice("adamw", "muon", "sgd"), "adamw, muon or sgd", RECIPE)
     lr0: float = option(8e-4, p.positive, "Peak learning rate", RECIPE)
+    momentum: float = option(0.937, p.number(0, 0.999), "SGD's momentum")
     lrf: float = option(0.05, p.share, "Final learning rate, as a share of lr0")
     backbone_lr: float = option(1.0, p.positive, "The backbone's learning rate, as a multiple of lr0", RECIPE)
     weight_decay: float = option(1e-4, p.number(0), "Decay of the weights, not of norms or biases", RECIPE)
     warmup: float = option(0.03, p.share, "Share of the run in which the rate rises")
     cooldown: tuple[float, float] = option((0.4, 1.0), p.span, "Part of the run in which the rate falls to lrf")
-    clip: float = option(0.1, p.positive, "Largest gradient norm")
+    clip: float = option(0.1, p.positive, "Largest gradient norm", "0.1, or 10 for sgd")
     nbs: int | None = option(None, p.count, "Images per update, reached by accumulating gradients", "batch")
 
     augment: float | None = option(None, p.share, "Scales the next six chances", "grows with the epochs")
@@ -64,7 +72,7 @@ class LoopOptions(OutputOptions):
 
 @dataclass(frozen=True)
 class TrainOptions(LoopOptions):
-    model: str = option("dfine-n", p.text, "Architecture (dfine-n, dfine-s), or any weights that predict takes")
+    model: str = option("dfine-n", p.text, "Architecture (dfine-n, dfine-s, gddet), or any weights that predict takes")
     data: str = option("demo", p.text, DATA_HELP)
     weather: dict[str, float] = option(
         {}, p.weather_shares, "Weather to mix in: a list, shares such as fog:2,rain:1, or True for W-MTD's mix"
@@ -84,3 +92,21 @@ class DistillOptions(LoopOptions):
     label_weight: float = option(1.0, p.number(0), "Weight of the label loss (lambda 3)")
     temperature: float = option(5.0, p.positive, "Temperature of the distribution loss (tau)")
     weather: dict[str, float] = option(p.PAPER_MIX, p.weather_shares, "The weather stage's weathers and their shares")
+
+
+@dataclass(frozen=True)
+class AdaptOptions(LoopOptions):
+    model: str = option("gddet", p.text, "Trained weights, or an architecture to pre-train on the source first")
+    source: str = option("demo", p.text, "The large labelled dataset, in any form that data= takes")
+    target: str | None = option(
+        None, p.text, "The dataset or unlabelled folder to adapt to", "the source, under weather"
+    )
+    shots: int | None = option(None, p.count, "Use only this many target images, covering the classes", "all")
+    weather: dict[str, float] = option(
+        {}, p.weather_shares, "Weather to put on the target's images, such as fog or haze"
+    )
+    source_epochs: int | None = option(None, p.count, "Epochs of pre-training", "epochs")
+    target_weight: float = option(1.0, p.number(0), "Weight of the target's and the alignment loss (lambda)")
+    mmd_weight: float = option(1.0, p.number(0), "Further weight of the alignment loss alone")
+    clear_share: float = option(0.0, p.share, "Share of the target's pictures that weather leaves clear")
+    val_period: int = option(0, p.natural, "Validate every this many epochs, and at the end", "fits the data")

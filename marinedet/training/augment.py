@@ -6,13 +6,12 @@ import cv2
 import numpy as np
 
 from marinedet.boxes import clip_to
-from marinedet.data.records import Record
 from marinedet.media.resize import rescale, resize
 from marinedet.options.training import LoopOptions
 from marinedet.training import layout
 from marinedet.training.colour import distort_colours
 from marinedet.training.layout import Tile
-from marinedet.training.pictures import HEADROOM, Pictures
+from marinedet.training.pictures import HEADROOM, Picture, Pictures
 from marinedet.weather.mix import WeatherMix
 
 MOSAIC_DEGREES = 10
@@ -54,28 +53,22 @@ class Sample:
     labels: np.ndarray
 
 
-def _fractions(record: Record) -> tuple[np.ndarray, np.ndarray]:
-    boxes, labels = record.objects()
-    return boxes / [record.width, record.height, record.width, record.height], labels
-
-
 @dataclass(frozen=True)
 class Augmenter:
     pictures: Pictures
-    sizes: np.ndarray  # (N, 2): each picture's width and height as inference would resize it
     weather: WeatherMix | None
     clear_view: bool
 
     def sample(self, index: int, canvas: np.ndarray, zoom: float, chances: Chances, rng: np.random.Generator) -> Sample:
         """`canvas` is (width, height); `zoom` is the batch's multi-scale factor."""
         if rng.random() >= chances.mosaic:
-            return self._paint([self._single(index, canvas, zoom, chances, rng)], canvas, chances, rng)
-        indices = rng.permutation([index, *rng.integers(len(self.sizes), size=3)])
-        wholes, windows = layout.mosaic_cells(self.sizes[indices] * zoom, canvas, rng)
-        tiles = [
-            Tile(*cell, rng.random() < chances.fliplr) for cell in zip(indices.tolist(), wholes, windows, strict=True)
-        ]
-        flat = self._paint(tiles, canvas, chances, rng)
+            picture = self.pictures.draw(index, rng)
+            return self._paint([picture], [_single(picture, canvas, zoom, chances, rng)], canvas, chances, rng)
+        indices = rng.permutation([index, *rng.integers(len(self.pictures.records), size=3)])
+        pictures = [self.pictures.draw(index, rng) for index in indices.tolist()]
+        wholes, windows = layout.mosaic_cells(np.stack([picture.size for picture in pictures]) * zoom, canvas, rng)
+        tiles = [Tile(*cell, rng.random() < chances.fliplr) for cell in zip(wholes, windows, strict=True)]
+        flat = self._paint(pictures, tiles, canvas, chances, rng)
         matrix = cv2.getRotationMatrix2D((canvas / 2).tolist(), rng.uniform(-MOSAIC_DEGREES, MOSAIC_DEGREES), 1)
         views = np.stack(
             [cv2.warpAffine(view, matrix, canvas.tolist(), flags=cv2.INTER_NEAREST) for view in flat.views]
@@ -83,29 +76,16 @@ class Augmenter:
         boxes, kept = clip_to(layout.turned(flat.boxes, matrix), np.array([0, 0, *canvas]))
         return Sample(views, boxes[kept], flat.labels[kept])
 
-    def _single(self, index: int, canvas: np.ndarray, zoom: float, chances: Chances, rng: np.random.Generator) -> Tile:
-        flip, size = rng.random() < chances.fliplr, self.sizes[index] * zoom
-        view = everything = np.array([0.0, 0.0, 1.0, 1.0])  # in fractions of the picture
-        if rng.random() < chances.zoom_out:
-            view = layout.zoomed_out(view, rng)
-        if rng.random() < chances.crop:
-            view = layout.cropped(view, layout.mirrored(_fractions(self.pictures.records[index])[0], flip), rng)
-        frame = np.array([0, 0, *size])
-        if (chances.scale and view is everything) or (size > canvas).any():
-            frame = layout.jittered(frame, canvas, chances.scale, rng)
-        # The view fills the frame, and the rest of the picture follows from that.
-        extent = (frame[2:] - frame[:2]) / (view[2:] - view[:2])
-        corner = frame[:2] - view[:2] * extent
-        return Tile(index, np.concatenate([corner, corner + extent]), frame.clip(0, np.tile(canvas, 2)), flip)
-
-    def _paint(self, tiles: list[Tile], canvas: np.ndarray, chances: Chances, rng: np.random.Generator) -> Sample:
+    def _paint(
+        self, pictures: list[Picture], tiles: list[Tile], canvas: np.ndarray, chances: Chances, rng: np.random.Generator
+    ) -> Sample:
         views = np.zeros((1 + self.clear_view, canvas[1], canvas[0], 3), np.uint8)
         boxes, labels = [np.zeros((0, 4))], [np.zeros(0, np.int64)]
-        for tile in tiles:
-            picture, (left, top, right, bottom) = self.pictures[tile.index], tile.visible()
-            if picture is None or right <= left or bottom <= top:
+        for picture, tile in zip(pictures, tiles, strict=True):
+            left, top, right, bottom = tile.visible()
+            if picture.pixels is None or right <= left or bottom <= top:
                 continue
-            whole, patch = _cut(picture, tile)
+            whole, patch = _cut(picture.pixels, tile)
             if self.weather:  # it falls before the last of the shrinking, as it does on a camera's picture
                 patch = rescale(patch, min(1, HEADROOM * (right - left) / patch.shape[1]))
             else:
@@ -113,13 +93,28 @@ class Augmenter:
             patch = distort_colours(patch, chances.photometric, rng)
             for view, weather in zip(views, (self.weather, None), strict=False):
                 view[top:bottom, left:right] = resize(
-                    weather(patch, rng) if weather else patch, right - left, bottom - top
+                    weather(patch, rng, picture.magnified) if weather else patch, right - left, bottom - top
                 )
-            fractions, classes = _fractions(self.pictures.records[tile.index])
-            placed, kept = clip_to(Tile(tile.index, whole, tile.window, tile.flip).place(fractions), tile.visible())
+            placed, kept = clip_to(Tile(whole, tile.window, tile.flip).place(picture.boxes), tile.visible())
             boxes.append(placed[kept])
-            labels.append(classes[kept])
+            labels.append(picture.labels[kept])
         return Sample(views, np.concatenate(boxes), np.concatenate(labels))
+
+
+def _single(picture: Picture, canvas: np.ndarray, zoom: float, chances: Chances, rng: np.random.Generator) -> Tile:
+    flip, size = rng.random() < chances.fliplr, picture.size * zoom
+    view = everything = np.array([0.0, 0.0, 1.0, 1.0])  # in fractions of the picture
+    if rng.random() < chances.zoom_out:
+        view = layout.zoomed_out(view, rng)
+    if rng.random() < chances.crop:
+        view = layout.cropped(view, layout.mirrored(picture.boxes, flip), rng)
+    frame = np.array([0, 0, *size])
+    if (chances.scale and view is everything) or (size > canvas).any():
+        frame = layout.jittered(frame, canvas, chances.scale, rng)
+    # The view fills the frame, and the rest of the picture follows from that.
+    extent = (frame[2:] - frame[:2]) / (view[2:] - view[:2])
+    corner = frame[:2] - view[:2] * extent
+    return Tile(np.concatenate([corner, corner + extent]), frame.clip(0, np.tile(canvas, 2)), flip)
 
 
 def _cut(picture: np.ndarray, tile: Tile) -> tuple[np.ndarray, np.ndarray]:

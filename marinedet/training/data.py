@@ -25,7 +25,10 @@ class TrainingData:
     @classmethod
     def load(cls, data: str, options: LoopOptions) -> "TrainingData":
         dataset = load_dataset(data)
-        dataset = dataset.as_one_class() if options.single_cls else dataset
+        return cls.of(dataset.as_one_class() if options.single_cls else dataset, options)
+
+    @classmethod
+    def of(cls, dataset: Dataset, options: LoopOptions) -> "TrainingData":
         records = [record for record in dataset.split("train") if record.readable]
         order = np.random.default_rng(options.seed).permutation(len(records))
         records = [records[index] for index in sorted(order[: max(1, round(len(records) * options.fraction))])]
@@ -41,6 +44,8 @@ class TrainingData:
         return fingerprint(*self.dataset.names, *contents)
 
     def warn_of_tiny_objects(self, options: LoopOptions) -> None:
+        if options.tile:
+            return
         sides = []
         for record in self.train:
             boxes, _ = record.objects()
@@ -48,8 +53,7 @@ class TrainingData:
             sides.append((boxes[:, 2:] - boxes[:, :2]).max(axis=1) * scale)
         if (share := (np.concatenate(sides) < TINY_PIXELS).mean()) > 0.2:
             log.warning(
-                "%.0f%% of the objects are under %d px at this size. Raise imgsz, or cut the images into crops with "
-                "marinedet data tile=.",
+                "%.0f%% of the objects are under %d px at this size. Raise imgsz, or train on tiles with tile=.",
                 100 * share,
                 TINY_PIXELS,
             )

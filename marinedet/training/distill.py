@@ -6,16 +6,13 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from safetensors.torch import load
-
 from marinedet.card import ModelCard
 from marinedet.data.load import dataset_reference
 from marinedet.errors import MarinedetError
 from marinedet.evaluation.comparison import Standing, standing
 from marinedet.files import fingerprint, write_atomically
-from marinedet.models.dfine.model import DFine
 from marinedet.models.network import Network
-from marinedet.models.weights import filled, load_network
+from marinedet.models.weights import load_network
 from marinedet.models.zoo import ARCHITECTURES
 from marinedet.names import listed, shared_classes
 from marinedet.options.training import DistillOptions
@@ -48,8 +45,6 @@ class Model:
 
 
 def _check_teacher(teacher: Model, student: Model, options: DistillOptions) -> None:
-    if not (isinstance(teacher.network, DFine) and isinstance(student.network, DFine)):
-        raise MarinedetError("Both the teacher and the student must be D-FINE models.")
     if teacher.network.width < student.network.width:
         raise MarinedetError(
             f"The student ({student.card.architecture}) is wider than the teacher ({teacher.card.architecture}), "
@@ -71,11 +66,13 @@ class _Run:
         self.stages = ["teacher"] * (options.teacher in ARCHITECTURES)
         self.stages += ["clear", "weather"] if options.stage == "both" else [options.stage]
 
+    def _recipe_of(self, model: str) -> dict[str, Any] | None:
+        return Origin.of(model, self.options).recipe() if model in ARCHITECTURES else None
+
     def _options_of(self, name: str) -> DistillOptions:
         options = self.options
-        if name == "teacher" and options.student not in ARCHITECTURES:  # the recipe then follows the student's weights
-            own = ARCHITECTURES[options.teacher]
-            options = replace(options, **(own.fine_tuning if options.pretrained else own.from_scratch))
+        if name == "teacher" and (recipe := self._recipe_of(options.teacher)) != self._recipe_of(options.student):
+            options = replace(options, **recipe or {})  # the options' own follow the student
         hours = options.time and options.time * TIME_SHARES[name] / sum(TIME_SHARES[stage] for stage in self.stages)
         epochs = {"teacher": options.teacher_epochs, "weather": options.weather_epochs}.get(name) or options.epochs
         return replace(options, time=hours, epochs=epochs, lr0=options.lr0 / 2 if name == "weather" else options.lr0)
@@ -83,11 +80,12 @@ class _Run:
     def stage(self, name: str, model: Model, teacher: Model | None) -> tuple[Model, TrainResult]:
         """Train `model`, and return it with its best weights."""
         options, team, inputs = self._options_of(name), self.team, self.data.fingerprint()
-        objective: Supervised | Distillation = Supervised(model.network, options.denoising or 0)
-        if teacher is not None:
-            assert isinstance(teacher.network, DFine) and isinstance(model.network, DFine)
+        trained = bool(model.weights or model.card.provenance["started_from"])
+        if teacher is None:
+            objective = Supervised(model.network, options, trained)
+        else:
             classes = list(shared_classes(model.card.names, teacher.card.names).values())
-            objective = Distillation(model.network, Teacher(teacher.network, classes, team.device), options)
+            objective = Distillation(model.network, Teacher(teacher.network, classes, team.device), options, trained)
             inputs = fingerprint(
                 inputs, *(weight.numpy().tobytes() for weight in teacher.network.state_dict().values())
             )
@@ -95,13 +93,12 @@ class _Run:
         mix = WeatherMix(weather, options.clear_share) if weather else None
         loader = Loader(self.data.train, options, team, mix, clear_view=bool(mix and teacher))
         folder = self.folder if name == self.stages[-1] else self.folder / name
-        validator = Validator(self.data.val, list(weather))
+        validator = Validator.under(list(weather), self.data.val)
         title = f"{name.capitalize()} stage, {model.card.architecture}"
         stage = Stage(title, folder, objective, model.card, loader, validator, options, inputs, name == "weather")
         result = TrainResult.of(stage, fit(stage, team, self._began))
         self._began = time.monotonic()
-        network = filled(model.card, load(team.from_leader(result.best.read_bytes)), result.best)
-        return Model(network, model.card, result.best), result
+        return Model(result.best_network(model.card, team), model.card, result.best), result
 
 
 def _teacher(options: DistillOptions, data: TrainingData) -> Model | None:

@@ -14,7 +14,6 @@ CROP_TRIES = 40
 class Tile:
     """A whole picture, scaled and placed on the canvas, and seen through a window. Rectangles are canvas corners."""
 
-    index: int  # of the record
     whole: np.ndarray
     window: np.ndarray
     flip: bool

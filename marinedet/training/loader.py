@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Protocol
 
 import cv2
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor
 
 from marinedet.data.records import Record
-from marinedet.media.resize import Placement, padded_side
+from marinedet.media.resize import padded_side
 from marinedet.models.network import Targets, send
 from marinedet.options.training import LoopOptions
 from marinedet.training.augment import Augmenter, Chances, Sample
@@ -23,9 +24,20 @@ from marinedet.weather.mix import WeatherMix
 class Batch:
     views: Tensor  # uint8 BGR (V, B, H, W, 3): what the model sees and, if V is 2, the same without weather
     targets: Targets
+    step: int = 0
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch(send(self.views, device), self.targets.to(device))
+        return Batch(send(self.views, device), self.targets.to(device), self.step)
+
+
+class Batches(Protocol):
+    """What the training loop asks of a loader."""
+
+    images: int
+    canvas: np.ndarray  # width and height
+    steps_per_epoch: int
+
+    def batch(self, step: int, chances: Chances) -> Batch: ...
 
 
 @lru_cache(maxsize=4)
@@ -42,14 +54,17 @@ def _blended(first: Sample, second: Sample, share: float) -> Sample:
     )
 
 
-def collate(samples: Sequence[Sample]) -> Batch:
+def collate(samples: Sequence[Sample], step: int, team: Team) -> Batch:
     counts = [len(sample.labels) for sample in samples]
     boxes = np.zeros((len(samples), max(counts), 4), np.float32)
     labels = np.zeros(boxes.shape[:2], np.int64)
     for row, sample in enumerate(samples):
         boxes[row, : counts[row]], labels[row, : counts[row]] = sample.boxes, sample.labels
     views = torch.from_numpy(np.stack([sample.views for sample in samples], axis=1))
-    return Batch(views, Targets(torch.from_numpy(boxes), torch.from_numpy(labels), counts))
+    if team.device.type == "cuda":
+        with torch.cuda.device(team.device):  # a loader thread would otherwise open a context on GPU 0
+            views = views.pin_memory()
+    return Batch(views, Targets(torch.from_numpy(boxes), torch.from_numpy(labels), counts), step)
 
 
 class Loader:
@@ -61,20 +76,21 @@ class Loader:
         weather: WeatherMix | None = None,
         clear_view: bool = False,
     ) -> None:
-        self._options, self._team, self.images = options, team, len(records)
-        self.steps_per_epoch = -(-len(records) // options.batch)
-        placements = [Placement.of(record.width, record.height, options.imgsz, "fit") for record in records]
-        # One canvas that fits nearly every picture, so that wide footage does not pay for a square.
-        self.canvas = np.percentile([placement.canvas for placement in placements], 90, axis=0, method="higher")
-        pictures = Pictures(records, int(self.canvas.max()), options.cache)
-        self._augmenter = Augmenter(pictures, np.array([p.resized for p in placements], float), weather, clear_view)
+        pictures = Pictures(records, options.imgsz, options.tile or None, options.cache)
+        self._options, self._team, self._epoch = options, team, pictures.epoch()
+        self.images, self.canvas = len(self._epoch), pictures.canvas
+        self.steps_per_epoch = -(-self.images // options.batch)
+        self._augmenter = Augmenter(pictures, weather, clear_view)
 
     def batch(self, step: int, chances: Chances) -> Batch:
+        return collate(self.samples(step, chances), step, self._team)
+
+    def samples(self, step: int, chances: Chances) -> list[Sample]:
         """This process's part of a step's batch. An epoch's last batch is filled up from its first."""
         options, team = self._options, self._team
         epoch, number = divmod(step, self.steps_per_epoch)
         slots = np.arange(number * options.batch, (number + 1) * options.batch)[team.rank :: team.size]
-        indices = _shuffled(options.seed, epoch, self.images)[slots % self.images]
+        indices = self._epoch[_shuffled(options.seed, epoch, self.images)[slots % self.images]]
         rng = np.random.default_rng([options.seed, step, team.rank, 1])
         zoom = rng.uniform(0.75, 1.25) if rng.random() < chances.multi_scale else 1.0
         canvas = np.array([padded_side(side * zoom) for side in self.canvas])
@@ -82,8 +98,4 @@ class Loader:
         if len(samples) > 1 and rng.random() < chances.mixup:
             share = rng.uniform(0.45, 0.55)
             samples = [_blended(sample, samples[row - 1], share) for row, sample in enumerate(samples)]
-        batch = collate(samples)
-        if team.device.type == "cuda":
-            with torch.cuda.device(team.device):  # a loader thread would otherwise open a context on GPU 0
-                batch.views = batch.views.pin_memory()
-        return batch
+        return samples

@@ -22,7 +22,7 @@ from marinedet.threads import map_ahead, usable_cores
 from marinedet.training import report
 from marinedet.training.augment import Chances
 from marinedet.training.ema import MovingAverage
-from marinedet.training.loader import Batch, Loader
+from marinedet.training.loader import Batch, Batches
 from marinedet.training.optimiser import Optimiser
 from marinedet.training.process import keep_freed_memory, stop_requests
 from marinedet.training.schedule import Schedule
@@ -43,7 +43,7 @@ class Stage:
     folder: Path
     objective: nn.Module
     card: ModelCard
-    loader: Loader
+    loader: Batches
     validator: Validator
     options: LoopOptions
     data: str  # a fingerprint, which a resumed run must match
@@ -64,7 +64,7 @@ class Loop:
         self.network: Network = self.objective.network
         if options.freeze:
             self.network.backbone.eval().requires_grad_(False)
-        self.optimiser = Optimiser(self.network, options, team.device)
+        self.optimiser = Optimiser(self.objective, options, team.device)
         self.average = MovingAverage(self.network)
         self.state.elapsed = self.state.setup_seconds = team.from_leader(lambda: time.monotonic() - began)
         self._restore()
@@ -244,10 +244,11 @@ def fit(stage: Stage, team: Team, began: float) -> State:
     if loop.state.finished:
         return loop.state
     log.info(
-        "%s on %s: %d images at %dx%d, batch %d, on %s. Saving to %s.",
+        "%s on %s: %d %s at %dx%d, batch %d, on %s. Saving to %s.",
         stage.title,
         stage.card.provenance["data"],
         stage.loader.images,
+        "tiles" if stage.options.tile else "images",
         *stage.loader.canvas,
         stage.options.batch,
         team.device if team.size == 1 else f"{team.size} processes",

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from marinedet.models.network import Network
 from marinedet.options.training import LoopOptions
@@ -19,12 +19,18 @@ def half_precision(device: torch.device) -> torch.dtype | None:
 
 
 class Optimiser:
-    def __init__(self, network: Network, options: LoopOptions, device: torch.device) -> None:
+    def __init__(self, objective: nn.Module, options: LoopOptions, device: torch.device) -> None:
         self._clip, self._device = options.clip, device
         self._half = half_precision(device) if options.amp else None
         self.scaler = torch.amp.GradScaler(device.type, init_scale=1024.0, enabled=self._half == torch.float16)
-        self._parameters = {name: tensor for name, tensor in network.named_parameters() if tensor.requires_grad}
+        self._parameters = {
+            name.removeprefix("network."): tensor
+            for name, tensor in objective.named_parameters()
+            if tensor.requires_grad
+        }
 
+        network = objective.network
+        assert isinstance(network, Network)
         class_tensors = set(network.class_tensors())
         sorted_out: dict[tuple[bool, float, float], list[Tensor]] = defaultdict(list)
         for name, tensor in self._parameters.items():
@@ -37,7 +43,11 @@ class Optimiser:
         groups: dict[bool, list[dict[str, Any]]] = defaultdict(list)
         for (muon, peak, decay), tensors in sorted_out.items():
             groups[muon].append({"params": tensors, "lr": peak, "peak": peak, "weight_decay": decay})
-        self._parts: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups[False], fused=True)]
+        self._parts: list[torch.optim.Optimizer] = [
+            torch.optim.SGD(groups[False], momentum=options.momentum, foreach=True)
+            if options.optimizer == "sgd"
+            else torch.optim.AdamW(groups[False], fused=True)
+        ]
         if groups[True]:
             self._parts.append(Muon(groups[True], torch.bfloat16 if self._half == torch.bfloat16 else torch.float32))
 

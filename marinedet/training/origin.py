@@ -12,7 +12,7 @@ from marinedet.errors import MarinedetError
 from marinedet.models.network import Network
 from marinedet.models.store import CHECKPOINT_SUFFIXES, local_weights
 from marinedet.models.weights import load_network, transfer
-from marinedet.models.zoo import ARCHITECTURES, build, query_settings
+from marinedet.models.zoo import ARCHITECTURES, architecture_of, build, check_settings, query_settings
 from marinedet.names import listed, shared_classes
 from marinedet.options.training import LoopOptions
 from marinedet.progress import log
@@ -21,6 +21,7 @@ from marinedet.training.team import Team
 
 AnyOptions = TypeVar("AnyOptions", bound=LoopOptions)
 RECIPE_KEYS = ("optimizer", "lr0", "backbone_lr", "weight_decay")
+SGD_DEFAULTS = {"lr0": 0.01, "weight_decay": 5e-4, "clip": 10.0}  # its steps scale with the gradient; Adam's do not
 
 
 def reference(model: str) -> str:
@@ -38,33 +39,50 @@ class Origin:
 
     @classmethod
     def of(cls, model: str, options: LoopOptions) -> "Origin":
-        if model in ARCHITECTURES and not options.pretrained:
+        if model in ARCHITECTURES and not (options.pretrained and ARCHITECTURES[model].published):
             return cls(model)
         name = f"{model}-coco" if model in ARCHITECTURES else model
         weights = local_weights(name, options.activation if name.endswith(CHECKPOINT_SUFFIXES) else None)
         card = read_card(weights)
         return cls(card.architecture, Path(name).name, weights, card)
 
+    def recipe(self) -> dict[str, Any]:
+        architecture = architecture_of(self.card) if self.card else ARCHITECTURES[self.architecture]
+        return dict(architecture.fine_tuning if self.card else architecture.from_scratch)
+
     def settle(self, options: AnyOptions, given: dict[str, Any], data: TrainingData, team: Team) -> AnyOptions:
         """The options, with those that the user left open taken from the recipe, the weights and the data."""
-        architecture = ARCHITECTURES[self.architecture]
-        defaults = dict(architecture.fine_tuning if self.card else architecture.from_scratch)
+        check_settings(self.architecture, given)
+        defaults = self.recipe()
         if given.get("optimizer", defaults["optimizer"]) != defaults["optimizer"]:
             del defaults["lr0"], defaults["weight_decay"]  # they suit the other optimiser; DEIM's are the fallback
+            defaults |= SGD_DEFAULTS if given["optimizer"] == "sgd" else {}
         defaults["batch"] = team.size * -(-(8 if len(data.train) < 500 else 16) // team.size)
         if self.card:
-            defaults["imgsz"] = self.card.imgsz
+            defaults |= {"imgsz": self.card.imgsz, "tile": self.card.tile}
+        if given.get("tile"):
+            defaults["imgsz"] = given["tile"]
         options = replace(options, **{key: value for key, value in defaults.items() if key not in given})
         if options.batch % team.size:
             raise MarinedetError(f"batch={options.batch} cannot be shared equally by {team.size} devices.")
+        if "queries" not in ARCHITECTURES[self.architecture].settings:
+            return options
         most = max(len(record.labels) for record in data.train)
         queries, denoising = query_settings(most, options.queries, options.denoising)
         return replace(options, queries=queries, denoising=denoising)
 
+    def _settings(self, options: LoopOptions) -> dict[str, Any]:
+        own = ARCHITECTURES[self.architecture].settings
+        chosen = {key: value for key in own if (value := getattr(options, key))}
+        if self.card is None:
+            return {**own, **chosen}
+        if set(options.without) - set(self.card.settings.get("without", ())):
+            raise MarinedetError(f"without= cannot take parts out of {self.name}, which was trained with them.")
+        return self.card.settings | {key: value for key, value in chosen.items() if key == "queries"}
+
     def start(self, data: TrainingData, options: LoopOptions) -> tuple[Network, ModelCard]:
         """The network to train, and the card that its weights will carry."""
         torch.manual_seed(options.seed)
-        own = self.card.settings if self.card else {"activation": options.activation or "silu"}
         provenance = {
             "marinedet": __version__,
             "data": data.dataset.title,
@@ -72,8 +90,10 @@ class Origin:
             "started_from": self.name,
             "recipe": {key: getattr(options, key) for key in RECIPE_KEYS},
         }
-        settings = own | {"queries": options.queries}
-        card = ModelCard(self.architecture, data.dataset.names, options.imgsz, "fit", settings, provenance)
+        settings = self._settings(options)
+        card = ModelCard(
+            self.architecture, data.dataset.names, options.imgsz, "fit", settings, provenance, options.tile or None
+        )
         log.info("%s starts from %s.", self.architecture, self.name or "scratch")
         if self.weights is None or self.card is None:
             return build(card), card

@@ -1,27 +1,77 @@
 """The training images, decoded no larger than needed and kept in a bounded cache."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from marinedet.boxes import tile_grid, to_centres
+from marinedet.card import ImageSize
+from marinedet.data.crops import cropped
 from marinedet.data.records import Record
 from marinedet.media.images import BadImageError, read_image
-from marinedet.media.resize import rescale
+from marinedet.media.resize import Placement, rescale
 from marinedet.progress import log
 
 CACHE_BYTES = 4 << 30
 HEADROOM = 1.5  # pixels kept per input pixel, so that a crop still has detail to show
+WHOLE_SHARE, ANYWHERE_SHARE = 0.1, 0.25  # of tiled training's pictures; the others are tiles around an object
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image, or one tile of it, before augmentation."""
+
+    pixels: np.ndarray | None  # None for an image that turns out to be damaged
+    boxes: np.ndarray  # as fractions of its sides
+    labels: np.ndarray
+    size: np.ndarray  # width and height as inference would resize it
+    magnified: float = 1.0  # the image's long side over this picture's
+
+    @classmethod
+    def of(cls, pixels: np.ndarray | None, record: Record, size: Sequence[int], magnified: float = 1.0) -> "Picture":
+        boxes, labels = record.objects()
+        return cls(pixels, boxes / ([record.width, record.height] * 2), labels, np.array(size, float), magnified)
 
 
 class Pictures:
-    def __init__(self, records: Sequence[Record], long_side: int, cache: bool) -> None:
-        self.records = records
-        self._longest = HEADROOM * long_side
+    def __init__(self, records: Sequence[Record], imgsz: ImageSize, tile: int | None, cache: bool) -> None:
+        self.records, self._tile = records, tile
+        self._placements = [Placement.of(record.width, record.height, imgsz, "fit") for record in records]
+        # One canvas that fits nearly every picture, so that wide footage does not pay for a square.
+        canvases = [placement.canvas for placement in self._placements]
+        self.canvas = np.array([tile, tile]) if tile else np.percentile(canvases, 90, axis=0, method="higher")
         self._room = CACHE_BYTES if cache else 0
         self._kept: dict[int, np.ndarray | None] = {}
 
-    def __getitem__(self, index: int) -> np.ndarray | None:
-        """None for an image that turns out to be damaged."""
+    def epoch(self) -> np.ndarray:
+        """The records that one epoch draws. With tiles, an image comes once per tile that holds objects."""
+        if self._tile is None:
+            return np.arange(len(self.records))
+        counts = [
+            sum(
+                len(cropped(record, window).objects()[1]) > 0
+                for window in tile_grid(record.width, record.height, self._tile)
+            )
+            for record in self.records
+        ]
+        return np.repeat(np.arange(len(self.records)), np.maximum(counts, 1))
+
+    def draw(self, index: int, rng: np.random.Generator) -> Picture:
+        record, pixels = self.records[index], self._pixels(index)
+        sides = np.array([record.width, record.height])
+        if self._tile is None or pixels is None or sides.max() <= self._tile or (lot := rng.random()) < WHOLE_SHARE:
+            return Picture.of(pixels, record, self._placements[index].resized)
+        size, centres = np.minimum(self._tile, sides), to_centres(record.objects()[0])[:, :2]
+        around = len(centres) and lot >= WHOLE_SHARE + ANYWHERE_SHARE
+        point = rng.choice(centres) if around else sides * rng.random(2)
+        corner = (point - size * rng.random(2)).clip(0, sides - size).round().astype(int)
+        left, top, right, bottom = window = np.concatenate([corner, corner + size])
+        return Picture.of(
+            pixels[top:bottom, left:right], cropped(record, window), size.tolist(), sides.max() / size.max()
+        )
+
+    def _pixels(self, index: int) -> np.ndarray | None:
         if index in self._kept:
             return self._kept[index]
         try:
@@ -30,7 +80,8 @@ class Pictures:
             log.warning("%s It is left out of training.", error)
             self._kept[index] = None
             return None
-        image = rescale(image, min(1, self._longest / max(image.shape[:2])))
+        if self._tile is None:
+            image = rescale(image, min(1, HEADROOM * self.canvas.max() / max(image.shape[:2])))
         if image.nbytes <= self._room:
             self._room -= image.nbytes
             self._kept[index] = image

@@ -5,8 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from safetensors.torch import load
+
+from marinedet.card import ModelCard
 from marinedet.data.load import dataset_reference
 from marinedet.errors import MarinedetError
+from marinedet.models.network import Network
+from marinedet.models.weights import filled
 from marinedet.models.zoo import ARCHITECTURES
 from marinedet.options.training import TrainOptions
 from marinedet.training.data import TrainingData
@@ -40,6 +45,10 @@ class TrainResult:
     def last(self) -> Path:
         return self.folder / "weights/last.safetensors"
 
+    def best_network(self, card: ModelCard, team: Team) -> Network:
+        """In every process, though only the leader may have the file."""
+        return filled(card, load(team.from_leader(self.best.read_bytes)), self.best)
+
     @property
     def metrics(self) -> dict[str, float]:
         """The row of the best weights."""
@@ -61,8 +70,8 @@ def _train(given: dict[str, Any], folder: Path | None, team: Team) -> TrainResul
 
     folder = folder or team.from_leader(lambda: start_run("train", options))
     mix = WeatherMix(options.weather, options.clear_share) if options.weather else None
-    objective, loader = Supervised(network, options.denoising or 0), Loader(data.train, options, team, mix)
-    validator = Validator(data.val, list(options.weather))
+    objective, loader = Supervised(network, options, origin.card is not None), Loader(data.train, options, team, mix)
+    validator = Validator.under(list(options.weather), data.val)
     title = f"Training {card.architecture}"
     stage = Stage(title, folder, objective, card, loader, validator, options, data.fingerprint())
     with resumable("train", folder):

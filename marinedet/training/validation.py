@@ -1,6 +1,6 @@
 """Scoring a model between epochs, through the same path as val."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -9,31 +9,38 @@ import torch
 from marinedet.backends.pytorch import TorchBackend
 from marinedet.card import ModelCard
 from marinedet.data.records import Record
-from marinedet.evaluation.coco import coco_scores
-from marinedet.evaluation.scan import MAP_CONF, scan
+from marinedet.evaluation.scan import mean_precisions
 from marinedet.inference.pipeline import Pipeline
-from marinedet.inference.results import Boxes
 from marinedet.models.network import Network
-from marinedet.options.inference import ValOptions
+
+
+@dataclass(frozen=True)
+class Trial:
+    records: Sequence[Record]
+    weather: str = "clear"
 
 
 @dataclass(frozen=True)
 class Validator:
-    records: Sequence[Record]
-    weathers: Sequence[str] = ()
+    trials: Mapping[str, Trial]  # the first is the main one
+    ranks: bool = True  # false if these scores cannot tell which weights are best, and the last ones are to be kept
+
+    @classmethod
+    def under(cls, weathers: Sequence[str], records: Sequence[Record]) -> "Validator":
+        return cls({weather: Trial(records, weather) for weather in ("clear", *weathers)})
+
+    def scores(self, network: Network, card: ModelCard, device: torch.device) -> dict[str, dict[str, float]]:
+        """mAP, mAP50 and mAP75 of each trial."""
+        pipeline = Pipeline(TorchBackend(network, device), card, card.imgsz, card.tile)
+        return {name: mean_precisions(pipeline, trial.records, trial.weather) for name, trial in self.trials.items()}
 
     def __call__(self, network: Network, card: ModelCard, device: torch.device) -> dict[str, float]:
-        """Clear mAP and mAP50, mAP per weather, and `fitness`: the mean mAP, by which the best weights are chosen."""
-        pipeline, defaults = Pipeline(TorchBackend(network, device), card, card.imgsz), ValOptions()
-        scores = {}
-        for weather in ("clear", *self.weathers):
-            found = [Boxes.none()] * len(self.records)
-            for index, candidates in scan(pipeline, self.records, weather, defaults.batch):
-                found[index] = candidates.ranking(MAP_CONF, defaults.iou, defaults.max_det)
-            scores[weather] = coco_scores(self.records, found, len(card.names), sizes=False).by_threshold()
+        """The main mAP and mAP50, each other trial's mAP, and `fitness`, by which the best weights are chosen."""
+        scores = self.scores(network, card, device)
+        main, *others = scores
         return {
-            "mAP": scores["clear"]["mAP"] or 0.0,
-            "mAP50": scores["clear"]["mAP50"] or 0.0,
-            **{f"mAP_{weather}": scores[weather]["mAP"] or 0.0 for weather in self.weathers},
-            "fitness": fmean(score["mAP"] or 0.0 for score in scores.values()),
+            "mAP": scores[main]["mAP"],
+            "mAP50": scores[main]["mAP50"],
+            **{f"mAP_{name}": scores[name]["mAP"] for name in others},
+            "fitness": fmean(score["mAP"] for score in scores.values()) if self.ranks else 0.0,
         }

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 REFERENCE_SIDE = 1920  # lengths are given in pixels of a picture with this long side
+LENGTHS = ("length", "width", "radius")  # the parameters that are such lengths
 
 
 class Weather(Protocol):

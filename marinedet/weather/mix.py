@@ -1,11 +1,12 @@
 """Weather by name: fixed for an evaluation, or drawn from a mix for training."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from marinedet.weather.base import Weather
+from marinedet.weather.base import LENGTHS, Weather
 from marinedet.weather.fog import Fog
 from marinedet.weather.glare import Glare
 from marinedet.weather.haze import Haze
@@ -36,9 +37,12 @@ class WeatherMix:
     shares: dict[str, float]  # relative, among the degraded pictures
     clear: float  # share of the pictures that are left alone
 
-    def __call__(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def __call__(self, image: np.ndarray, rng: np.random.Generator, magnified: float = 1.0) -> np.ndarray:
+        """For a tile, `magnified` is its image's long side over its own: streaks and drops keep the image's scale."""
         if rng.random() < self.clear:
             return image
         shares = np.array(list(self.shares.values()))
         name = list(self.shares)[rng.choice(len(shares), p=shares / shares.sum())]
-        return WEATHERS[name].draw(rng, varied=True)(image, rng)
+        weather: Any = WEATHERS[name].draw(rng, varied=True)
+        lengths = {key: value * magnified for key, value in vars(weather).items() if key in LENGTHS}
+        return replace(weather, **lengths)(image, rng)

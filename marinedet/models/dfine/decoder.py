@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from marinedet.models.dfine.deformable import DeformableAttention
 from marinedet.models.dfine.denoising import NoisedQueries
 from marinedet.models.dfine.distribution import BINS, EdgeBins
-from marinedet.models.dfine.encoder import HEADS, cell_indices
+from marinedet.models.dfine.encoder import HEADS
 from marinedet.models.geometry import to_centres
-from marinedet.models.layers import MLP, SelfAttention
+from marinedet.models.layers import MLP, SelfAttention, cell_indices
 
 LAYERS = 3
 ACTIVATIONS = {"relu": nn.ReLU, "silu": nn.SiLU}

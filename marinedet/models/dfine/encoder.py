@@ -4,38 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from marinedet.models.layers import MLP, ConvNorm, RepVGG, SelfAttention
+from marinedet.models.layers import ConvNorm, GlobalAttention, RepVGG
 
 HEADS = 8
-
-
-def cell_indices(feature_map: Tensor) -> tuple[Tensor, Tensor]:
-    """Row and column of each cell of a (B, C, H, W) map, in reading order: two of (H * W,)."""
-    rows, columns = (torch.arange(side, device=feature_map.device).float() for side in feature_map.shape[2:])
-    rows, columns = torch.meshgrid(rows, columns, indexing="ij")
-    return rows.flatten(), columns.flatten()
-
-
-class GlobalAttention(nn.Module):
-    """One post-norm transformer layer over a feature map, with sine positions that follow its size."""
-
-    frequencies: Tensor
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.attention = SelfAttention(width, HEADS)
-        self.attention_norm = nn.LayerNorm(width)
-        self.feed = MLP([width, 4 * width, width], nn.GELU())
-        self.feed_norm = nn.LayerNorm(width)
-        self.register_buffer("frequencies", 10000 ** -(torch.arange(width // 4) / (width // 4)), persistent=False)
-
-    def forward(self, feature_map: Tensor) -> Tensor:
-        rows, columns = (index[:, None] * self.frequencies for index in cell_indices(feature_map))
-        position = torch.cat([rows.sin(), rows.cos(), columns.sin(), columns.cos()], dim=1)
-        x = feature_map.flatten(2).transpose(1, 2)
-        x = self.attention_norm(x + self.attention(x, position))
-        x = self.feed_norm(x + self.feed(x))
-        return x.transpose(1, 2).reshape(feature_map.shape).to(feature_map.dtype)
 
 
 class CrossStage(nn.Module):
@@ -45,7 +16,7 @@ class CrossStage(nn.Module):
         super().__init__()
         self.entry = ConvNorm(inputs, outputs, act=nn.SiLU())
         self.shortcut = ConvNorm(inputs, outputs, act=nn.SiLU())
-        self.blocks = nn.Sequential(*(RepVGG(outputs) for _ in range(depth)))
+        self.blocks = nn.Sequential(*(RepVGG(outputs, outputs, nn.SiLU()) for _ in range(depth)))
         self.exit = ConvNorm(outputs, outputs, 3, act=nn.SiLU())
 
     def forward(self, x: Tensor) -> Tensor:
@@ -74,7 +45,7 @@ class HybridEncoder(nn.Module):
         super().__init__()
         joints = range(len(channels) - 1)
         self.project = nn.ModuleList(ConvNorm(inputs, width) for inputs in channels)
-        self.context = GlobalAttention(width)
+        self.context = GlobalAttention(width, HEADS, 4 * width, nn.GELU())
         self.lateral = nn.ModuleList(ConvNorm(width, width) for _ in joints)
         self.top_down = nn.ModuleList(Fusion(width, branch, depth) for _ in joints)
         self.downsample = nn.ModuleList(

@@ -1,6 +1,6 @@
 """D-FINE (Peng et al., arXiv:2410.13842), trained as in DEIM (Huang et al., arXiv:2412.04234)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from torch import Tensor
 from marinedet.models.dfine.backbone import CHANNELS, HGNet
 from marinedet.models.dfine.decoder import Decoder, Predictions
 from marinedet.models.dfine.denoising import noised_queries
+from marinedet.models.dfine.distillation import distribution_loss
 from marinedet.models.dfine.encoder import HybridEncoder
 from marinedet.models.dfine.loss import Assignment, loss_terms, matched_share, mean_over_processes
 from marinedet.models.dfine.matcher import match, union
@@ -22,7 +23,6 @@ from marinedet.models.network import Network, Targets
 class TrainingPass:
     """All that one supervised pass computed."""
 
-    features: list[Tensor]  # the encoder's maps, fine to coarse
     predictions: Predictions  # of the ordinary queries
     targets: Targets  # as (cx, cy, w, h) fractions of the long side
     assignment: Assignment
@@ -31,10 +31,6 @@ class TrainingPass:
 
     def losses(self) -> dict[str, Tensor]:
         return {name: term.sum() for name, term in self.terms.items()} | {"denoise": self.denoising}
-
-
-def as_fractions(targets: Targets, images: Tensor) -> Targets:
-    return Targets(to_centres(targets.boxes) / max(images.shape[2:]), targets.labels, targets.counts)
 
 
 class DFine(Network):
@@ -56,21 +52,20 @@ class DFine(Network):
         self.encoder = HybridEncoder(list(CHANNELS.values())[-len(points) :], width, branch, depth)
         self.decoder = Decoder(width, points, classes, queries, activation)
 
-    def features(self, images: Tensor) -> list[Tensor]:
-        return self.encoder(self.backbone(images))
-
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         last = self.decoder(self.features(images))
         height, width = (torch.as_tensor(side) for side in images.shape[2:])  # tensors, so that tracing follows them
         return last.logits[0].sigmoid(), to_corners(last.boxes[0]) * torch.maximum(height, width)
 
-    def training_pass(self, images: Tensor, targets: Targets, denoising: int, self_distil: bool = True) -> TrainingPass:
-        targets = as_fractions(targets, images)
+    def training_pass(
+        self, levels: list[Tensor], targets: Targets, denoising: int, self_distil: bool = True
+    ) -> TrainingPass:
+        long_side = 32 * max(levels[-1].shape[2:])
+        targets = Targets(to_centres(targets.boxes) / long_side, targets.labels, targets.counts)
         noised = noised_queries(targets, self.classes, denoising) if denoising and any(targets.counts) else None
-        features = self.features(images)
-        predictions, denoised = self.decoder.every_head(features, noised)
+        predictions, denoised = self.decoder.every_head(levels, noised)
 
-        with torch.autocast(images.device.type, enabled=False):
+        with torch.autocast(targets.boxes.device.type, enabled=False):
             own = match(predictions.logits, predictions.boxes, targets)
             pooled = union(own)
             matched = int((pooled >= 0).sum())
@@ -85,10 +80,22 @@ class DFine(Network):
                 every = np.stack([noised.matches] * len(denoised.logits))
                 known = Assignment(every, noised.matches, count, count, assignment.matched_share)
                 denoising_loss = torch.cat([*loss_terms(denoised, targets, known, self.decoder.bins).values()]).sum()
-        return TrainingPass(features, predictions, targets, assignment, terms, denoising_loss)
+        return TrainingPass(predictions, targets, assignment, terms, denoising_loss)
 
-    def losses(self, images: Tensor, targets: Targets, **settings: Any) -> dict[str, Tensor]:
-        return self.training_pass(images, targets, **settings).losses()
+    def losses(self, levels: list[Tensor], targets: Targets, **settings: Any) -> dict[str, Tensor]:
+        teacher = settings.get("teacher")
+        own = self.training_pass(levels, targets, settings["denoising"], self_distil=teacher is None)
+        if teacher is None:
+            return own.losses()
+        with torch.autocast(targets.boxes.device.type, enabled=False):
+            taught = distribution_loss(
+                own.predictions, own.assignment.pooled, teacher, own.targets, self.decoder.bins, settings["temperature"]
+            )
+        return own.losses() | {"teacher": taught}
+
+    def distributions(self, levels: list[Tensor], classes: Tensor) -> Predictions:
+        last = self.decoder(levels)
+        return replace(last, logits=last.logits[..., classes])
 
     def class_tensors(self) -> list[str]:
         heads = ("decoder.class_heads.", "decoder.select.score.", "decoder.label_embedding.")

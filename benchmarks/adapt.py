@@ -1,0 +1,97 @@
+"""Adapting gddet from clear images to 60 labelled foggy ones, beside the simpler ways of using them.
+
+    python benchmarks/adapt.py DATASET [SEED ...]
+
+Each seed draws its own 60 training images, puts fixed fog on them, and takes them out of the source. The target is
+scored on the val images under `val weather=fog`. Every run resumes, and seeds can run side by side.
+"""
+
+import argparse
+import json
+import shutil
+from pathlib import Path
+from statistics import fmean
+
+from experiment import run_once, show_progress, table
+
+import marinedet
+from marinedet.data.crops import every_tile
+from marinedet.data.load import load_dataset
+from marinedet.data.records import Dataset, Record
+from marinedet.data.write import write_copy
+from marinedet.training.domains import covering_shots
+
+RUNS = Path("runs/benchmark-adapt")
+SHOTS, SOURCE_EPOCHS = 60, 24
+# Every method gets 400 steps with 8 target images in each.
+PLAIN, JOINT = {"batch": 8, "epochs": 50, "val_period": 50}, {"batch": 16, "epochs": 40, "val_period": 40}
+
+
+def copied(dataset: Dataset, train: list[Record], folder: Path, weather: str) -> Path:
+    if not folder.exists():
+        cuts = {"train": every_tile(train, None), "val": every_tile(dataset.split("val"), None)}
+        write_copy(dataset, cuts, folder, "yolo", {weather: 1})
+    return folder
+
+
+def scores(data: str, seed: int) -> dict[str, tuple[float, float]]:
+    """Each method's clear and foggy mAP. It scores the last weights, so the val images choose nothing."""
+    dataset, folder = load_dataset(data), RUNS / f"seed-{seed}"
+    train = dataset.split("train")
+    shots = covering_shots(train, SHOTS, seed)
+    others = [record for record in train if record.key not in {shot.key for shot in shots}]
+    source, target = (
+        copied(dataset, others, folder / "source", "clear"),
+        copied(dataset, shots, folder / "target", "fog"),
+    )
+
+    shared = {"imgsz": 256, "seed": seed, "plots": False}
+    first = {"model": "gddet", "epochs": SOURCE_EPOCHS, "val_period": SOURCE_EPOCHS}
+    runs = {"source only": run_once(marinedet.train, folder / "source-only", data=source, **first, **shared)}
+    tuned = {"model": runs["source only"].last, "data": target, **PLAIN}
+    joint = {"model": runs["source only"].last, "source": source, "target": target, **JOINT}
+    methods = {
+        "target only": (marinedet.train, tuned | {"model": "gddet"}),
+        "plain fine-tuning": (marinedet.train, tuned),
+        "adapt without MMD": (marinedet.adapt, joint | {"mmd_weight": 0}),
+        "adapt": (marinedet.adapt, joint),
+        "adapt, target unlabelled": (marinedet.adapt, joint | {"target": unlabelled(target)}),
+    }
+    for name, (verb, options) in methods.items():
+        runs[name] = run_once(verb, folder / name.replace(",", "").replace(" ", "-"), **options, **shared)
+    return {name: clear_and_foggy(run.last, data) for name, run in runs.items()}
+
+
+def unlabelled(target: Path) -> Path:
+    return shutil.copytree(target / "images/train", target.with_name("unlabelled"), dirs_exist_ok=True)
+
+
+def clear_and_foggy(weights: Path, data: str) -> tuple[float, float]:
+    saved = weights.parent.parent / "val/metrics.json"
+    if not saved.exists():
+        marinedet.val(model=weights, data=data, weather="fog", plots=False, project=saved.parent.parent, exist_ok=True)
+    metrics = json.loads(saved.read_text())
+    return 100 * metrics["clear"]["mAP"], 100 * metrics["fog"]["mAP"]
+
+
+def summary(values: list[float]) -> str:
+    return f"{fmean(values):.1f} ({', '.join(f'{value:.1f}' for value in values)})"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data")
+    parser.add_argument("seeds", nargs="*", type=int, default=[0, 1, 2])
+    arguments = parser.parse_args()
+    show_progress()
+    seeds = [scores(arguments.data, seed) for seed in arguments.seeds]
+    rows = {
+        name: {
+            "Clear mAP": summary([seed[name][0] for seed in seeds]),
+            "Fog mAP": summary([seed[name][1] for seed in seeds]),
+            "Fog, % of own clear": f"{fmean(100 * seed[name][1] / seed[name][0] for seed in seeds):.0f}",
+            "Clear, % of source only": f"{fmean(100 * seed[name][0] / seed['source only'][0] for seed in seeds):.0f}",
+        }
+        for name in seeds[0]
+    }
+    table("Mean (each seed)", rows)

@@ -1,0 +1,67 @@
+"""Joining what overlapping tiles and a whole-frame pass found, so that each object is reported once and whole."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from marinedet.boxes import TILE_OVERLAP, areas
+from marinedet.inference.candidates import Candidates
+
+EDGE_MARGIN = 0.02  # of the tile's side, and of the box's; a box this near an inner edge may be cut by it
+SAME_OBJECT = 0.5  # IoU, within the area that two views share
+PER_VIEW, MOST = 300, 5000  # candidates
+
+
+def _cut_off(boxes: np.ndarray, windows: np.ndarray, frame: np.ndarray, side: int) -> np.ndarray:
+    margins = EDGE_MARGIN * (side / 2 + np.tile(boxes[:, 2:] - boxes[:, :2], 2))
+    return ((np.abs(boxes - windows) <= margins) & (windows != frame)).any(axis=1)
+
+
+def _overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.concatenate(
+        [np.maximum(first[..., :2], second[..., :2]), np.minimum(first[..., 2:], second[..., 2:])], -1
+    )
+
+
+def _same_object(index: int, others: np.ndarray, boxes: np.ndarray, windows: np.ndarray) -> np.ndarray:
+    """Those of `others` that another view found, and that agree with this box wherever both views could see."""
+    others = others[
+        (boxes[others, :2] < boxes[index, 2:]).all(axis=1) & (boxes[others, 2:] > boxes[index, :2]).all(axis=1)
+    ]
+    ours, theirs = _overlap(boxes[index], windows[others]), _overlap(boxes[others], windows[index])
+    shared = areas(_overlap(ours, theirs))
+    agree = shared > SAME_OBJECT * (areas(ours) + areas(theirs) - shared)
+    return others[agree & (windows[others] != windows[index]).any(axis=1)]
+
+
+def joined(views: Sequence[Candidates], windows: np.ndarray, side: int) -> Candidates:
+    """`windows` (V, 4) are the views' places in the frame: first the whole frame, and then its tiles."""
+    whole, *tiles = (view.distinct(0.7, PER_VIEW) for view in views)
+    # Some tile holds all of any object that fits the overlap, and shows it far better.
+    whole = whole[(whole.boxes[:, 2:] - whole.boxes[:, :2]).max(axis=1) > TILE_OVERLAP * side / 2]
+    frame, windows = windows[0], np.repeat(windows, [len(view.boxes) for view in (whole, *tiles)], axis=0)
+    scores, boxes = (
+        np.concatenate(parts) for parts in zip(*((v.scores, v.boxes) for v in (whole, *tiles)), strict=True)
+    )
+    order = np.argsort(-scores.max(axis=1), kind="stable")[:MOST]
+    scores, boxes, windows = scores[order], boxes[order], windows[order]
+    strength, cut = scores.max(axis=1), _cut_off(boxes, windows, frame, side)
+    coarse = (windows == frame).all(axis=1)
+
+    free, leaders, outlines = np.ones(len(boxes), bool), [], []
+    for leader in range(len(boxes)):
+        if not free[leader]:
+            continue
+        free[leader], group = False, [leader]
+        for member in group:  # it grows as the pieces of a long object lead on from tile to tile
+            if member == leader or (cut[member] and strength[member] >= strength[leader] / 4):
+                matches = _same_object(member, np.flatnonzero(free), boxes, windows)
+                free[matches] = False
+                group += matches.tolist()
+        credible = [member for member in group if strength[member] >= strength[leader] / 4]
+        if entire := [member for member in credible if not cut[member]]:
+            outlines.append(boxes[min(entire, key=lambda member: (coarse[member], member))])
+        else:
+            outlines.append(np.concatenate([boxes[credible, :2].min(axis=0), boxes[credible, 2:].max(axis=0)]))
+        leaders.append(leader)
+    return Candidates(scores[leaders], np.array(outlines, np.float32).reshape(-1, 4))
