@@ -29,7 +29,7 @@ def row(name: str, data: Path) -> dict[str, str]:
     options, paper_map, paper_parameters, paper_gflops = MODELS[name]
     shared = {"model": "gddet", "data": data, "imgsz": 256, "epochs": EPOCHS, "val_period": EPOCHS}
     result = run_once(marinedet.train, RUNS / name, **options, **shared)
-    parameters, gflops = StoredModel(str(result.last)).parameters_and_gflops(416, 416)
+    parameters, gflops, _ = StoredModel(str(result.last)).cost(416, 416)
     return {
         "mAP": f"{100 * result.history[-1]['mAP']:.1f}",
         "mAP50": f"{100 * result.history[-1]['mAP50']:.1f}",

@@ -5,19 +5,42 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from marinedet.data.survey import survey
+    from marinedet.deploy.bench import bench
+    from marinedet.deploy.export import export
     from marinedet.errors import MarinedetError
     from marinedet.evaluation.val import val
     from marinedet.inference.detector import Detector
     from marinedet.inference.predict import predict
+    from marinedet.inference.results import Boxes, Results
+    from marinedet.media.frames import SourceEvent
     from marinedet.training.adapt import adapt
     from marinedet.training.distill import distill
     from marinedet.training.train import train
 
 __version__ = "0.1.0"
-__all__ = ["Detector", "MarinedetError", "adapt", "distill", "predict", "survey", "train", "val"]
+__all__ = [
+    "Boxes",
+    "Detector",
+    "MarinedetError",
+    "Results",
+    "SourceEvent",
+    "adapt",
+    "bench",
+    "distill",
+    "export",
+    "predict",
+    "survey",
+    "train",
+    "val",
+]
 
 # Imported on first use, so that predicting never pays for torch.
 _HOMES = {
+    "Boxes": "inference.results",
+    "Results": "inference.results",
+    "SourceEvent": "media.frames",
+    "bench": "deploy.bench",
+    "export": "deploy.export",
     "Detector": "inference.detector",
     "MarinedetError": "errors",
     "adapt": "training.adapt",

@@ -3,9 +3,14 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from marinedet.urls import without_secrets
+
 
 class MarinedetError(Exception):
     """A problem the user can fix. The message names the cause and the fix, and is shown without a traceback."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_secrets(message))
 
 
 class NoImagesError(MarinedetError):

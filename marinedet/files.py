@@ -32,6 +32,16 @@ def write_atomically(path: Path, content: bytes, durable: bool = True) -> None:
         raise MarinedetError(f"Cannot write {path}: {error.strerror}. Any earlier version of it is intact.") from error
 
 
+def made_durable(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+def megabytes(path: Path) -> float:
+    """Of a file, or of a folder's own files."""
+    return sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path])) / 1e6
+
+
 @contextmanager
 def building(folder: Path) -> Iterator[Path]:
     """A draft folder that becomes `folder` once it is whole. If another process finished it first, that one stays."""

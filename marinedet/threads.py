@@ -4,7 +4,10 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import closing
+from functools import partial
+from itertools import count
+from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -27,3 +30,30 @@ def map_ahead(work: Callable[[Item], Result], items: Iterable[Item], threads: in
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def read_ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:
+    """The same items, each made in another thread while the one before is in use."""
+    with closing(items), closing(map_ahead(lambda _: next(items, None), count(), threads=1)) as made:
+        yield from iter(partial(next, made), None)
+
+
+class Behind(Generic[Item]):
+    """Calls `work` on each item, a bounded distance behind the caller. Leaving waits for it, and raises its errors."""
+
+    def __init__(self, work: Callable[[Item], object], threads: int) -> None:
+        self._work, self._most, self._pool = work, threads + 1, ThreadPoolExecutor(threads)
+        self._pending: deque[Future[object]] = deque()
+
+    def __call__(self, item: Item) -> None:
+        self._pending.append(self._pool.submit(self._work, item))
+        if len(self._pending) > self._most:
+            self._pending.popleft().result()
+
+    def __enter__(self) -> "Behind[Item]":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._pool.shutdown()
+        for future in self._pending:
+            future.result()

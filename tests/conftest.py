@@ -51,6 +51,18 @@ def trained(quick, tmp_path_factory):
     return marinedet.train(**options, project=tmp_path_factory.mktemp("runs"))
 
 
+@pytest.fixture(scope="session")
+def gddet(quick, tmp_path_factory):
+    """Likewise."""
+    options = quick | {"imgsz": 128, "epochs": 90, "batch": 8, "augment": 0, "scale": 0, "fliplr": 0, "val_period": 90}
+    return marinedet.train(**options, model="gddet", project=tmp_path_factory.mktemp("runs"))
+
+
+@pytest.fixture(scope="session")
+def dfine_s(quick, tmp_path_factory):
+    return marinedet.train(**quick | {"epochs": 3}, model="dfine-s", project=tmp_path_factory.mktemp("runs"))
+
+
 @pytest.fixture
 def cli():
     def run(*words, **options):

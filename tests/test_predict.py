@@ -89,11 +89,12 @@ def test_a_folder_keeps_namesakes_apart_and_names_a_bad_file(trained, photo, cli
         "runs/predict/b [1]/boat.jpg",
     ]
     first, _ = map(json.loads, Path("runs/predict/predictions.jsonl").read_text().splitlines())
-    assert first | {"detections": None} == {
+    assert first | {"detections": None, "timestamp": None} == {
         "source": str(Path("in/a/boat.jpg")),
         "frame": 0,
         "width": 192,
         "height": 128,
+        "timestamp": None,
         "detections": None,
     }
     assert list(first["detections"][0]) == ["name", "class", "confidence", "box"]

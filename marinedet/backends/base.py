@@ -2,7 +2,10 @@
 
 from typing import Protocol
 
+import cv2
 import numpy as np
+
+Outputs = tuple[np.ndarray, np.ndarray]
 
 
 class Backend(Protocol):
@@ -10,5 +13,19 @@ class Backend(Protocol):
     batch: int  # the most images to give it at once
     size: tuple[int, int] | None  # the one (H, W) that it takes, if it takes no other
 
-    def __call__(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, images: np.ndarray) -> Outputs:
         """uint8 BGR (B, H, W, 3) -> class scores (B, N, K), and boxes (B, N, 4) as corners in input pixels."""
+
+
+def as_graph_input(images: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """uint8 BGR (B, H, W, 3) -> an exported graph's input: float32 RGB (B, 3, H, W) in [0, 1]."""
+    out = np.empty((len(images), 3, *images.shape[1:3]), np.float32) if out is None else out
+    for image, planes in zip(images, out, strict=False):
+        for channel, plane in zip(cv2.split(image)[::-1], planes, strict=True):
+            np.multiply(channel, np.float32(1 / 255), out=plane)
+    return out
+
+
+def filled_up(images: np.ndarray, batch: int) -> np.ndarray:
+    """For a graph of a fixed batch size: the images, and blank ones after them."""
+    return images if len(images) == batch else np.pad(images, [(0, batch - len(images)), (0, 0), (0, 0), (0, 0)])

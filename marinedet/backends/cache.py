@@ -4,10 +4,8 @@ import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 from marinedet import __version__
-from marinedet.card import ModelCard
 from marinedet.errors import MarinedetError
 from marinedet.files import cache_folder, fingerprint, write_atomically
 from marinedet.progress import log
@@ -19,8 +17,8 @@ DIGEST_BYTES = 32
 class BuildCache:
     """Entries are named by the content of the weights, and carry a checksum: a stale or damaged one is never used."""
 
-    def __init__(self, weights: Path, card: ModelCard) -> None:
-        self._key = fingerprint(weights.read_bytes(), card.to_json(), __version__)
+    def __init__(self, content_key: str) -> None:
+        self._key = fingerprint(content_key, __version__)
         self._folder = cache_folder() / "built"
 
     def get(self, name: str, build: Callable[[], bytes]) -> bytes:

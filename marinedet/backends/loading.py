@@ -3,14 +3,20 @@
 import ctypes
 import json
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from marinedet.backends.base import Backend
 from marinedet.backends.cache import BuildCache
+from marinedet.backends.exported import ExportedModel, format_of
 from marinedet.card import read_card
 from marinedet.errors import MarinedetError
+from marinedet.files import fingerprint
 from marinedet.models.store import local_weights
 from marinedet.models.zoo import check_settings
 from marinedet.progress import log
@@ -42,7 +48,7 @@ class StoredModel:
 
     @cached_property
     def _cache(self) -> BuildCache:
-        return BuildCache(self.path, self.card)
+        return BuildCache(fingerprint(self.path.read_bytes(), self.card.to_json()))
 
     @cached_property
     def network(self) -> "Network":
@@ -65,15 +71,32 @@ class StoredModel:
             return TorchBackend(self.network, torch_device(device))
         if device not in (None, "cpu"):
             raise MarinedetError(f"backend=openvino runs on the CPU only. Use backend=torch for device={device}.")
-        from marinedet.backends.openvino_cpu import OpenVinoBackend
+        from marinedet.backends.openvino_cpu import OpenVinoBackend, core
 
-        return OpenVinoBackend(self._cache, self._graph)
+        return OpenVinoBackend(self._cache, lambda: core().read_model(self._cache.get("onnx", self._graph)))
 
-    def parameters_and_gflops(self, height: int, width: int) -> tuple[int, float]:
+    def cost(self, height: int, width: int) -> tuple[int, float, tuple[int, int]]:
+        """Parameters, GFLOPs, and the (H, W) that they are for."""
+
         def count() -> bytes:
             from marinedet.models.flops import parameters_and_gflops
 
             return json.dumps(parameters_and_gflops(self.network, height, width)).encode()
 
         parameters, gflops = json.loads(self._cache.get(f"cost {height} {width}", count))
-        return parameters, gflops
+        return parameters, gflops, (height, width)
+
+    def explainer(self, classes: list[int], conf: float) -> Callable[[np.ndarray], np.ndarray]:
+        from marinedet.models.gradcam import GradCam
+
+        return GradCam(self.network, classes, conf)
+
+
+def open_model(model: str, activation: str | None = None, queries: int | None = None) -> StoredModel | ExportedModel:
+    """Whatever `model=` names."""
+    path = Path(model).expanduser()
+    if format_of(path) is None:
+        return StoredModel(model, activation, queries)
+    if activation or queries:
+        raise MarinedetError(f"{model} is an export, in which activation and queries are fixed. Leave them out.")
+    return ExportedModel(path)

@@ -9,25 +9,28 @@ from marinedet.models.layers import fold
 from marinedet.models.network import Network
 
 OPSET = 17  # below 17 LayerNorm is split and overflows in FP16; from 20 TensorRT misreads GridSample
+ANY_SIZE = {
+    "images": {0: "batch", 2: "height", 3: "width"},
+    "scores": {0: "batch", 1: "candidates"},
+    "boxes": {0: "batch", 1: "candidates"},
+}
 
 
-def onnx_graph(network: Network) -> bytes:
-    """Input `images`, float RGB (B, 3, H, W) in [0, 1], of any size; outputs `scores` and `boxes`."""
-    file = io.BytesIO()
+def onnx_graph(network: Network, shape: tuple[int, ...] | None = None, for_tensorrt: bool = False) -> bytes:
+    """Input `images`, float RGB (B, 3, H, W) in [0, 1], of `shape` or else of any; outputs `scores` and `boxes`."""
+    file, deployed = io.BytesIO(), fold(network).cpu()
+    if for_tensorrt:
+        deployed.avoid_grid_sample()
     with warnings.catch_warnings():
         # Traced rather than captured with torch.export, because a first predict waits for it.
         warnings.simplefilter("ignore")
         torch.onnx.export(
-            fold(network).cpu(),
-            (torch.zeros(1, 3, 128, 160),),
+            deployed,
+            (torch.zeros(shape or (1, 3, 128, 160)),),
             file,  # type: ignore[arg-type]
             input_names=["images"],
             output_names=["scores", "boxes"],
-            dynamic_axes={
-                "images": {0: "batch", 2: "height", 3: "width"},
-                "scores": {0: "batch", 1: "candidates"},
-                "boxes": {0: "batch", 1: "candidates"},
-            },
+            dynamic_axes=None if shape else ANY_SIZE,
             opset_version=OPSET,
             dynamo=False,
         )

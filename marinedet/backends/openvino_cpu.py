@@ -10,7 +10,9 @@ from functools import cache
 import cv2
 import numpy as np
 
+from marinedet.backends.base import Outputs, filled_up
 from marinedet.backends.cache import BuildCache
+from marinedet.backends.form import Form
 
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # read on import
 
@@ -25,24 +27,22 @@ ANY_SIZE = (-1, -1, -1, 3)
 
 
 @cache
-def _core() -> ov.Core:
+def core() -> ov.Core:
     """One for the life of the process. After a Core has been freed, the next Ctrl-C can crash it."""
     return ov.Core()
 
 
 class OpenVinoBackend:
-    description = "OpenVINO on cpu"
-    batch = 1
-    size: tuple[int, int] | None = None
-
-    def __init__(self, built: BuildCache, build_graph: Callable[[], bytes]) -> None:
-        self._cache, self._build_graph = built, build_graph
-        self._core = _core()
+    def __init__(self, built: BuildCache, read_model: Callable[[], ov.Model], form: Form | None = None) -> None:
+        self.description = f"OpenVINO {form.precision} on cpu" if form else "OpenVINO on cpu"
+        self.batch, self.size = (form.batch, form.fixed_size) if form else (1, None)
+        self._cache, self._read_model = built, read_model
+        self._core = core()
         self._requests: dict[tuple[int, ...], ov.InferRequest] = {}
         self._busy = threading.Lock()  # a request serves one caller at a time
 
     def _compile(self, shape: tuple[int, ...]) -> bytes:
-        model = self._core.read_model(self._cache.get("onnx", self._build_graph))
+        model = self._read_model()
         model.reshape([shape[0], 3, shape[1], shape[2]])
         steps = PrePostProcessor(model)
         steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
@@ -58,11 +58,12 @@ class OpenVinoBackend:
         compiled = self._cache.get(name, lambda: self._compile(shape))
         return self._core.import_model(io.BytesIO(compiled), "CPU", CONFIG).create_infer_request()
 
-    def __call__(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, images: np.ndarray) -> Outputs:
+        count, images = len(images), filled_up(images, self.batch) if self.size else images
         rgb = cv2.cvtColor(images.reshape(-1, *images.shape[2:]), cv2.COLOR_BGR2RGB).reshape(images.shape)
         with self._busy:
             shape = images.shape if images.shape in self._requests or len(self._requests) < FIXED_SIZES else ANY_SIZE
             if shape not in self._requests:
                 self._requests[shape] = self._load(shape)
             outputs = self._requests[shape].infer(rgb, share_inputs=True)
-        return outputs["scores"], outputs["boxes"]
+        return outputs["scores"][:count], outputs["boxes"][:count]

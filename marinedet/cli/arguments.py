@@ -13,6 +13,8 @@ def parse_arguments(words: Sequence[str], known: Collection[str], switches: Coll
     while rest:
         word = rest.pop(0)
         key, equals, value = word.removeprefix("--").partition("=")
+        if ":/" in key:  # not repeated, as it may hold a password
+            raise MarinedetError("A URL needs its key and quotes, as in source='rtsp://...'.")
         key = key.replace("-", "_")
         if not equals:
             follows = bool(rest) and not re.match(r"--|\w+=", rest[0]) and rest[0] not in switches

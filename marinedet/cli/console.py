@@ -82,7 +82,7 @@ class _Terminal(Display, logging.Handler):
         self._bars.update(TaskID(job), completed=done, detail=detail)
         outermost = self._bars.tasks[0]
         if self._bars.disable and job == outermost.id and time.monotonic() - self._spoke > QUIET_SECONDS:
-            self._write(f"{outermost.description}: {done or 0:.0%} {detail}")
+            self._write(f"{outermost.description}: {'' if done is None else f'{done:.0%} '}{detail}")
 
     def finish(self, job: int) -> None:
         self._bars.remove_task(TaskID(job))

@@ -34,3 +34,8 @@ def demo_folder() -> Path:
     if not folder.exists():
         write_demo(folder)
     return folder
+
+
+def sample_scenes(count: int, width: int, height: int) -> list[np.ndarray]:
+    """The first val scenes, at any size."""
+    return [render_scene(seed, width, height)[0] for seed in range(count)]

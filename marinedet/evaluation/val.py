@@ -123,7 +123,9 @@ def val(**given: Any) -> ValResult:
     options = ValOptions(**given_options(ValOptions, given))
     dataset = load_dataset(options.data)
     split = options.split or ("val" if "val" in dataset.splits else "test")
-    detector = open_detector(options, options.batch)
+    detector = open_detector(options)
+    if detector.pipeline.backend.description.startswith("PyTorch"):
+        detector.pipeline.backend.batch = options.batch
     single = options.single_cls or detector.card.provenance.get("single_cls", False)
     common = CommonClasses.of({index: detector.names[index] for index in detector.classes}, dataset, single)
     records = [common.record(record) for record in dataset.split(split)]
@@ -139,7 +141,7 @@ def val(**given: Any) -> ValResult:
     trials = {name: _trial(detector, records, common, name) for name in ("clear", *options.weather)}
     sizes = Counter(detector.pipeline.placement(record.width, record.height).canvas for record in records)
     width, height = sizes.most_common(1)[0][0]
-    parameters, gflops = detector.stored.parameters_and_gflops(height, width)
+    parameters, gflops, (height, width) = detector.stored.cost(height, width)
     metrics = {
         weather: _metrics(trial, trials["clear"], common.names, options.conf) for weather, trial in trials.items()
     }

@@ -1,100 +1,164 @@
 """The detector that Python programs use."""
 
-from collections.abc import Iterable, Iterator
+import threading
+import time
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import fields, replace
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, overload
 
-import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
-from marinedet.backends.loading import StoredModel
+from marinedet.backends.loading import open_model
 from marinedet.errors import MarinedetError
+from marinedet.inference.heatmap import heatmap
 from marinedet.inference.pipeline import Pipeline, Prepared
 from marinedet.inference.results import Results
-from marinedet.media.images import read_image
-from marinedet.media.sources import image_paths
+from marinedet.media.frames import Frame, SourceEvent
+from marinedet.media.images import BadImageError, as_bgr, read_image
+from marinedet.media.sources import Input, Stream, find_inputs, is_video_name
 from marinedet.names import chosen_classes
 from marinedet.options.declare import given_options
-from marinedet.options.inference import DetectorOptions
+from marinedet.options.inference import DetectorOptions, WatchOptions
 from marinedet.progress import log
-from marinedet.threads import map_ahead
+from marinedet.threads import map_ahead, read_ahead, usable_cores
+from marinedet.weather.mix import degrade
 
-Source = str | Path | np.ndarray | Image.Image
-Loaded = tuple[Path | None, np.ndarray, Prepared]
-CROWDED, SURE = 0.6, 0.25  # a share of the candidates, and the confidence that makes them real objects
-
-
-def _as_bgr(picture: np.ndarray | Image.Image) -> np.ndarray:
-    if isinstance(picture, Image.Image):
-        return cv2.cvtColor(np.asarray(ImageOps.exif_transpose(picture).convert("RGB")), cv2.COLOR_RGB2BGR)
-    channels = picture.shape[2] if picture.ndim == 3 else 1
-    if picture.dtype != np.uint8 or picture.ndim not in (2, 3) or channels not in (1, 3, 4) or not picture.size:
-        raise MarinedetError(
-            f"An image array must be uint8 (H, W, 3) in BGR order, not {picture.dtype} {picture.shape}."
-        )
-    return (
-        picture if channels == 3 else cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)
-    )
+Source = str | int | Path | np.ndarray | Image.Image
+Loaded = tuple[Frame, Prepared]
+CROWDED, SURE = 0.6, 0.25  # a share of the queries, and the confidence that makes them real objects
+MAX_LISTED_BYTES = 2 << 30  # of video frames
 
 
 class Detector:
-    """A loaded model. Call it on a path, folder, glob, BGR array or PIL image, or on a list of them."""
+    """A loaded model. Call it on a BGR array, a PIL image, anything that `source=` takes, or a list of them."""
 
     def __init__(self, model: str | Path | None = None, **options: Any) -> None:
-        """Takes the model's options of `marinedet predict`, such as imgsz, conf, classes and device."""
-        self.options = DetectorOptions(**given_options(DetectorOptions, {"model": model, **options}))
-        self.stored = StoredModel(self.options.model, self.options.activation, self.options.queries)
+        """Takes the options of `marinedet predict` that are not about saving, such as imgsz, tile, conf and device."""
+        self.options = chosen = WatchOptions(**given_options(WatchOptions, {"model": model, **options}))
+        self.stored = open_model(chosen.model, chosen.activation, chosen.queries)
         self.card = self.stored.card
         self.names = dict(enumerate(self.card.names))
-        self.classes = chosen_classes(self.options.classes, self.card.names)
-        backend = self.stored.backend(self.options.backend, self.options.device)
-        self.pipeline = Pipeline(
-            backend,
-            self.card,
-            self.options.imgsz or self.card.imgsz,
-            (self.card.tile if self.options.tile is None else self.options.tile) or None,
+        self.classes = chosen_classes(chosen.classes, self.card.names)
+        self._explain = self.stored.explainer(self.classes, chosen.conf) if chosen.heatmap else None
+        self.pipeline = Pipeline.of(
+            self.stored.backend(chosen.backend, chosen.device), self.card, chosen.imgsz, chosen.tile
         )
-        self._warned = False
+        self._crowd = CROWDED * self.card.settings.get("queries", np.inf)
 
-    def __call__(self, source: Source | Iterable[Source]) -> list[Results]:
-        """A result for each picture. Each holds its picture, so use `stream` for many."""
-        if isinstance(source, np.ndarray | Image.Image):
-            return [self.detect(self.load(source))]
-        return list(self.stream(source))
+    @overload
+    def __call__(self, source: Source | Iterable[Source], stream: Literal[False] = False) -> list[Results]: ...
+    @overload
+    def __call__(self, source: Source | Iterable[Source], stream: Literal[True]) -> Iterator[Results]: ...
+    def __call__(self, source: Source | Iterable[Source], stream: bool = False) -> Iterable[Results]:
+        """A list with a result for each picture. With `stream`, and for a live source, an iterator."""
+        if stream or (isinstance(source, str | int) and Stream.named(source)):
+            return self.stream(source)
+        results, held = [], 0
+        for result in self.stream(source):
+            results.append(result)
+            held += result.orig_img.nbytes * (result.position is not None)
+            if held > MAX_LISTED_BYTES:
+                raise MarinedetError(
+                    f"The frames of {result.source} pass the {MAX_LISTED_BYTES >> 30} GB that a list may hold. "
+                    "Add stream=True to get them one at a time."
+                )
+        return results
 
-    def stream(self, source: Source | Iterable[Source]) -> Iterator[Results]:
-        """The same results, one at a time and in constant memory."""
+    @overload
+    def stream(self, source: Source | Iterable[Source], events: Literal[False] = False) -> Iterator[Results]: ...
+    @overload
+    def stream(self, source: Source | Iterable[Source], events: Literal[True]) -> Iterator[Results | SourceEvent]: ...
+    def stream(self, source: Source | Iterable[Source], events: bool = False) -> Iterator[Results | SourceEvent]:
+        """Results one at a time, in constant memory. A lost source gives none; `events` also yields the news of it."""
+        if not isinstance(source, Source | Iterable):
+            raise MarinedetError(f"Expected a path, a NumPy array or a PIL image, not {type(source).__name__}.")
         for item in [source] if isinstance(source, Source) else source:
-            if isinstance(item, str | Path):
-                yield from map(self.detect, map_ahead(self.load, image_paths(item), threads=1))
-            else:
-                yield self.detect(self.load(item))
+            if not isinstance(item, str | int | Path):
+                yield self._detect(self._prepare(Frame(as_bgr(item))))
+                continue
+            for outcome in self.run(find_inputs(item), threading.Event()):
+                if isinstance(outcome, BadImageError):
+                    raise outcome
+                if events or isinstance(outcome, Results):
+                    yield outcome
 
-    def load(self, picture: Path | np.ndarray | Image.Image) -> Loaded:
-        """Decode and resize. Safe to call from other threads while `detect` runs."""
-        if not isinstance(picture, Path | np.ndarray | Image.Image):
-            raise MarinedetError(f"Expected a path, a NumPy array or a PIL image, not {type(picture).__name__}.")
-        path, image = (picture, read_image(picture)) if isinstance(picture, Path) else (None, _as_bgr(picture))
-        return path, image, self.pipeline.prepare(image)
+    def run(
+        self, inputs: Sequence[Input], stop: threading.Event
+    ) -> Generator[Results | SourceEvent | BadImageError, None, None]:
+        """All that comes of the inputs, in order. A file that cannot be read gives its error, and the rest go on."""
+        for still, alike in groupby(inputs, lambda item: isinstance(item, Path) and not is_video_name(item.name)):
+            group = list(alike)
+            loaded = map_ahead(self._still, group, min(4, usable_cores())) if still else self._moving(group, stop)
+            for item in loaded:
+                if stop.is_set():
+                    return
+                yield self._detect(item) if isinstance(item, tuple) else item
 
-    def detect(self, loaded: Loaded) -> Results:
-        path, image, prepared = loaded
-        (candidates,) = self.pipeline.run([prepared], self.options.conf)
-        boxes = candidates.detections(self.options.conf, self.options.iou, self.options.max_det, self.classes)
-        if (
-            len(boxes) >= CROWDED * self.card.settings.get("queries", np.inf)
-            and np.median(boxes.conf) >= SURE
-            and not self._warned
-        ):
-            self._warned = True
-            log.warning(
-                "A picture has close to the %d objects that this model can find. Raise queries=.",
-                self.card.settings["queries"],
-            )
-        return Results(boxes, self.names, image, path)
+    def _still(self, path: Any) -> Loaded | BadImageError:
+        try:
+            return self._prepare(Frame(read_image(path), str(path), path))
+        except BadImageError as error:
+            error.source = path
+            return error
+
+    def _moving(self, inputs: Iterable[Input], stop: threading.Event) -> Iterator[Loaded | SourceEvent | BadImageError]:
+        from marinedet.media.live import Watch  # stills need not wait for FFmpeg to load
+        from marinedet.media.video import video_frames
+
+        options = self.options
+        for item in inputs:
+            try:
+                if isinstance(item, Path):
+                    yield from read_ahead(self._prepare(frame) for frame in video_frames(item, options.vid_stride))
+                    continue
+                # Nothing is read ahead here: a frame that waited would no longer be the newest.
+                for news in Watch(options.timeout, options.reconnect, options.vid_stride, stop).stream(item):
+                    if isinstance(news, Frame):
+                        yield self._prepare(news)
+                        continue
+                    if news.event == "source_lost":
+                        log.warning("Lost %s: %s.", news.source, news.reason)
+                    else:
+                        log.info("%s is back.", news.source)
+                    yield news
+            except BadImageError as error:
+                error.source = item if isinstance(item, Path) else Path(item.name)
+                yield error
+
+    def _prepare(self, frame: Frame) -> Loaded:
+        if weather := self.options.weather:
+            frame = replace(frame, image=degrade(frame.image, weather, Path(frame.source).name, frame.index))
+        return frame, self.pipeline.prepare(frame.image)
+
+    def _detect(self, loaded: Loaded) -> Results:
+        (frame, views), options = loaded, self.options
+        (candidates,) = self.pipeline.run([views], options.conf)
+        boxes = candidates.detections(options.conf, options.iou, options.max_det, self.classes)
+        if len(views) == 1 and len(boxes) >= self._crowd and np.median(boxes.conf) >= SURE:
+            queries, self._crowd = self.card.settings["queries"], np.inf
+            log.warning("A picture has close to the %d objects that this model can find. Raise queries=.", queries)
+        heat = heatmap(self._explain, views) if self._explain else None
+        return Results(
+            boxes,
+            self.names,
+            frame.image,
+            frame.path,
+            frame.index,
+            frame.source,
+            timestamp=time.time() - frame.age,
+            position=frame.position,
+            fps=frame.fps,
+            done=frame.done,
+            age=None if frame.dropped is None else frame.age,
+            dropped=frame.dropped,
+            heatmap=heat,
+        )
 
 
-def open_detector(options: DetectorOptions, batch: int = 8) -> Detector:
+def open_detector(options: DetectorOptions) -> Detector:
     """The detector that a verb's options describe."""
-    return Detector(**{name: getattr(options, name) for name in DetectorOptions.__dataclass_fields__})
+    kind = WatchOptions if isinstance(options, WatchOptions) else DetectorOptions
+    return Detector(**{field.name: getattr(options, field.name) for field in fields(kind)})

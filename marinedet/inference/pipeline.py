@@ -6,7 +6,7 @@ from itertools import groupby, islice
 
 import numpy as np
 
-from marinedet.backends.base import Backend
+from marinedet.backends.base import Backend, Outputs
 from marinedet.boxes import tile_grid
 from marinedet.card import ImageSize, ModelCard
 from marinedet.errors import MarinedetError
@@ -27,7 +27,6 @@ class View:
 
 
 Prepared = list[View]  # the whole picture, and then its tiles
-Outputs = tuple[np.ndarray, np.ndarray]  # of one view: scores (N, K), and boxes (N, 4) in input pixels
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,19 @@ class Pipeline:
     card: ModelCard
     imgsz: ImageSize
     tile: int | None = None
+
+    @classmethod
+    def of(cls, backend: Backend, card: ModelCard, imgsz: ImageSize | None, tile: int | None) -> "Pipeline":
+        """What is None follows the card, and a tile of 0 is none."""
+        tile = (card.tile if tile is None else tile) or None
+        if size := backend.size:
+            fits = imgsz in (None, size, max(size)) and (tile or 0) <= min(size)
+            if not fits:
+                raise MarinedetError(
+                    f"This export takes only {size[1]}x{size[0]} inputs, which imgsz and tile must fit. "
+                    "Leave them out, or export it again at their size or with dynamic=True."
+                )
+        return cls(backend, card, size or imgsz or card.imgsz, tile)
 
     def placement(self, width: int, height: int) -> Placement:
         return Placement.of(width, height, self.imgsz, self.card.resize)
@@ -54,7 +66,7 @@ class Pipeline:
         return views
 
     def infer(self, batch: Sequence[Prepared]) -> Iterator[Outputs]:
-        """The network's outputs for every view, in order."""
+        """The network's outputs for every view, in order: scores (N, K), and boxes (N, 4) in input pixels."""
         for _, same_size in groupby((view.pixels for views in batch for view in views), key=np.shape):
             while chunk := list(islice(same_size, self.backend.batch)):
                 yield from zip(*self.backend(np.stack(chunk) if len(chunk) > 1 else chunk[0][None]), strict=True)

@@ -1,97 +1,103 @@
 """The predict verb."""
 
-import json
-import os
+import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from marinedet.errors import MarinedetError
 from marinedet.files import new_run_folder
-from marinedet.inference.detector import Loaded, open_detector
+from marinedet.inference.detector import open_detector
 from marinedet.inference.results import Results
-from marinedet.media.images import BadImageError, is_image_name, write_image
-from marinedet.media.sources import image_paths
+from marinedet.inference.window import Window
+from marinedet.inference.writers import Saver, json_line
+from marinedet.media.frames import SourceEvent
+from marinedet.media.images import BadImageError
+from marinedet.media.sources import Input, Stream, find_inputs, is_video_name
 from marinedet.options.declare import given_options
 from marinedet.options.inference import PredictOptions
+from marinedet.process import stop_requests
 from marinedet.progress import log, tracked
-from marinedet.threads import map_ahead, usable_cores
+from marinedet.threads import Behind, usable_cores
+
+Sink = Callable[[Results | SourceEvent], object]
 
 
 @dataclass
 class PredictResult:
     folder: Path | None  # None if nothing was saved
-    images: int = 0
+    images: int = 0  # stills and frames
     counts: Counter[str] = field(default_factory=Counter)  # detections by class
     failed: list[Path] = field(default_factory=list)
     seconds: float = 0.0
+    dropped: int = 0  # live frames passed over
+    losses: int = 0  # times that a live source was lost
 
 
-def _sources(options: PredictOptions) -> list[Path]:
+def _inputs(options: PredictOptions) -> list[Input]:
     if options.source != "demo" or Path("demo").exists():
-        return image_paths(options.source, skip=options.project)  # earlier runs' annotated pictures are no input
+        return find_inputs(options.source, skip=options.project)  # earlier runs' annotated pictures are no input
     from marinedet.data.demo import demo_folder
 
     log.info("The source is demo: synthetic scenes.")
-    return image_paths(demo_folder() / "images/val")
+    return find_inputs(demo_folder() / "images/val")
 
 
-def _targets(paths: list[Path], folder: Path) -> dict[Path, Path]:
-    """Where each annotated picture goes. Folders are mirrored, so that files of one name stay apart."""
-    base = os.path.commonpath([os.path.abspath(path.parent) for path in paths])  # noqa: PTH100 (links stay as named)
-    targets = {path: folder / os.path.relpath(path, base) for path in paths}
-    targets = {path: to if is_image_name(to.name) else to.with_name(f"{to.name}.jpg") for path, to in targets.items()}
-    if clashes := {path.resolve() for path in paths} & {to.resolve() for to in targets.values()}:
-        raise MarinedetError(f"Saving to {folder} would overwrite the source {min(clashes)}. Choose another name=.")
-    return targets
-
-
-def json_line(result: Results) -> str:
-    height, width = result.orig_img.shape[:2]
-    frame = {"source": str(result.path), "frame": result.frame, "width": width, "height": height}
-    return json.dumps(frame | {"detections": result.summary()}) + "\n"
+def _sinks(options: PredictOptions, inputs: Sequence[Input], folder: Path | None, stack: ExitStack) -> list[Sink]:
+    """JSON comes first, and is written at once. Drawing and encoding go on behind the next frame's inference."""
+    sinks: list[Sink] = []
+    saver = Saver(folder, inputs, options) if folder and options.saves_pictures_or_labels else None
+    if options.save_json:
+        to_file = folder and options.save_json is True
+        lines = stack.enter_context((folder / "predictions.jsonl").open("w")) if folder and to_file else sys.stdout
+        sinks.append(lambda news: (lines.write(json_line(news)), lines.flush()))
+    if saver:
+        stack.callback(saver.close)
+        only_stills = not any(isinstance(item, Stream) or is_video_name(item.name) for item in inputs)
+        sinks.append(stack.enter_context(Behind(saver.save, min(4, usable_cores()) if only_stills else 1)))
+    return sinks
 
 
 def predict(**given: Any) -> PredictResult:
-    """Detect objects in image files and save what was found. Takes the options of `marinedet predict`."""
+    """Detect objects in images, video or a live stream. Takes the options of `marinedet predict`."""
     options = PredictOptions(**given_options(PredictOptions, given))
-    paths = _sources(options)
+    inputs = _inputs(options)
+    window = Window() if options.show else None
     detector = open_detector(options)
-    saving = options.save or options.save_json
+    saving = options.saves_pictures_or_labels or options.save_json is True
     folder = new_run_folder(options.project, options.name or "predict", options.exist_ok) if saving else None
-    targets = _targets(paths, folder) if folder and options.save else {}
     outcome, began = PredictResult(folder), time.perf_counter()
-    log.info("Running %s with %s on %d images.", options.model, detector.pipeline.backend.description, len(paths))
+    places = {item.name if isinstance(item, Stream) else str(item): index for index, item in enumerate(inputs)}
+    what = next(iter(places)) if len(places) == 1 else f"{len(places)} files"
+    log.info("Running %s with %s on %s.", options.model, detector.pipeline.backend.description, what)
 
-    def load(path: Path) -> Loaded | None:
-        try:
-            return detector.load(path)
-        except BadImageError as error:
-            log.warning("%s", error)
-            outcome.failed.append(path)
-            return None
-
-    def save(result: Results) -> Results:
-        if result.path in targets:
-            write_image(targets[result.path], result.plot())
-        return result
-
-    threads = min(4, usable_cores())
-    found: Iterator[Results] = map(detector.detect, filter(None, map_ahead(load, paths, threads)))
-    with ExitStack() as stack:
-        job = stack.enter_context(tracked("Predicting"))
-        lines = (
-            stack.enter_context((folder / "predictions.jsonl").open("w", 1)) if folder and options.save_json else None
-        )
-        for result in map_ahead(save, found, threads if targets else 0):
-            if lines:
-                lines.write(json_line(result))
+    with stop_requests() as stop, tracked("Predicting") as job, ExitStack() as stack:
+        sinks = _sinks(options, inputs, folder, stack)
+        stack.callback(window.close) if window else None
+        for news in stack.enter_context(closing(detector.run(inputs, stop))):
+            if isinstance(news, BadImageError):
+                log.warning("%s", news)
+                outcome.failed.append(news.source)
+                continue
+            for sink in sinks:
+                sink(news)
+            if window and not window.show(news):
+                break
+            if isinstance(news, SourceEvent):
+                outcome.losses += news.event == "source_lost"
+                continue
             outcome.images += 1
-            outcome.counts.update(result.names[label] for label in result.boxes.cls.tolist())
-            job.report((outcome.images + len(outcome.failed)) / len(paths))
+            outcome.dropped += news.dropped or 0
+            outcome.counts.update(news.names[label] for label in news.boxes.cls.tolist())
+            if news.age is None:
+                job.report((places[news.source] + news.done) / len(inputs))
+            else:
+                job.report(None, f"{outcome.images} frames, {outcome.dropped} dropped, {1000 * news.age:.0f} ms old")
     outcome.seconds = time.perf_counter() - began
+    if stop.is_set():
+        log.info("Stopped after %d frames.%s", outcome.images, f" Saved to {folder}" if folder else "")
+        raise KeyboardInterrupt
     return outcome

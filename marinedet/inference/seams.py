@@ -9,6 +9,7 @@ from marinedet.inference.candidates import Candidates
 
 EDGE_MARGIN = 0.02  # of the tile's side, and of the box's; a box this near an inner edge may be cut by it
 SAME_OBJECT = 0.5  # IoU, within the area that two views share
+CREDIBLE = 0.25  # of the strongest sighting's score; a weaker one does not shape the box
 PER_VIEW, MOST = 300, 5000  # candidates
 
 
@@ -54,11 +55,11 @@ def joined(views: Sequence[Candidates], windows: np.ndarray, side: int) -> Candi
             continue
         free[leader], group = False, [leader]
         for member in group:  # it grows as the pieces of a long object lead on from tile to tile
-            if member == leader or (cut[member] and strength[member] >= strength[leader] / 4):
+            if strength[member] >= CREDIBLE * strength[leader]:
                 matches = _same_object(member, np.flatnonzero(free), boxes, windows)
                 free[matches] = False
                 group += matches.tolist()
-        credible = [member for member in group if strength[member] >= strength[leader] / 4]
+        credible = [member for member in group if strength[member] >= CREDIBLE * strength[leader]]
         if entire := [member for member in credible if not cut[member]]:
             outlines.append(boxes[min(entire, key=lambda member: (coarse[member], member))])
         else:

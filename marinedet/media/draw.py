@@ -55,6 +55,21 @@ def draw_boxes(image: np.ndarray, boxes: np.ndarray, labels: np.ndarray, texts: 
     return canvas
 
 
+def with_heat(image: np.ndarray, heat: np.ndarray) -> np.ndarray:
+    """The image under a heat map (H, W) from 0 to 1."""
+    colours = cv2.applyColorMap(cv2.convertScaleAbs(heat, alpha=255), cv2.COLORMAP_TURBO)
+    return cv2.addWeighted(image, 0.55, colours, 0.45, 0)
+
+
+def with_banner(image: np.ndarray, text: str) -> np.ndarray:
+    """A copy with the text across its middle."""
+    canvas, (height, width) = image.copy(), image.shape[:2]
+    tag = _tag(text, max(11, width // 16), (80, 80, 255))[:height, :width]
+    top, left = (height - tag.shape[0]) // 2, (width - tag.shape[1]) // 2
+    canvas[top : top + tag.shape[0], left : left + tag.shape[1]] = tag
+    return canvas
+
+
 def contact_sheet(images: Sequence[np.ndarray], columns: int = 4, gap: int = 4) -> np.ndarray:
     """The images in a grid whose cells fit the largest of them."""
     height, width = (max(image.shape[axis] for image in images) + gap for axis in (0, 1))

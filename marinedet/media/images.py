@@ -5,7 +5,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 from marinedet.errors import MarinedetError
 from marinedet.files import write_atomically
@@ -16,7 +16,9 @@ _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 
 
 class BadImageError(MarinedetError):
-    """One file that cannot be used as an image."""
+    """One file that cannot be used as an image or a video."""
+
+    source = Path()  # set by those who go on to the next file
 
 
 def is_image_name(name: str) -> bool:
@@ -49,6 +51,22 @@ def read_image(path: Path) -> np.ndarray:
     if image is None:
         raise BadImageError(f"Cannot read {path}: it is damaged or cut short.")
     return image
+
+
+def as_bgr(picture: object) -> np.ndarray:
+    """A picture that a program hands over."""
+    if isinstance(picture, Image.Image):
+        return cv2.cvtColor(np.asarray(ImageOps.exif_transpose(picture).convert("RGB")), cv2.COLOR_RGB2BGR)
+    if not isinstance(picture, np.ndarray):
+        raise MarinedetError(f"Expected a path, a NumPy array or a PIL image, not {type(picture).__name__}.")
+    channels = picture.shape[2] if picture.ndim == 3 else 1
+    if picture.dtype != np.uint8 or picture.ndim not in (2, 3) or channels not in (1, 3, 4) or not picture.size:
+        raise MarinedetError(
+            f"An image array must be uint8 (H, W, 3) in BGR order, not {picture.dtype} {picture.shape}."
+        )
+    if channels == 3:
+        return picture
+    return cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR if channels == 1 else cv2.COLOR_BGRA2BGR)
 
 
 def write_image(path: Path, image: np.ndarray) -> None:

@@ -41,6 +41,10 @@ class Network(nn.Module):
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Class scores (B, N, K) in [0, 1], and boxes (B, N, 4) as corners in input pixels."""
+        return self.detect(self.features(images))
+
+    def detect(self, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """The same, from the encoder's levels."""
         raise NotImplementedError
 
     def losses(self, levels: list[Tensor], targets: Targets, **settings: Any) -> dict[str, Tensor]:
@@ -58,6 +62,9 @@ class Network(nn.Module):
     def new_guide(self) -> nn.Module | None:
         """A fresh head for training only, if the architecture has one: (backbone's maps, targets) -> a loss."""
         return None
+
+    def avoid_grid_sample(self) -> None:
+        """From now on, compute the same without GridSample, which several TensorRT versions silently miscompile."""
 
     def class_tensors(self) -> list[str]:
         """Keys of the state dict whose first K rows belong to the K classes."""

@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from marinedet.models.network import Network
 
 
+# Attention, decoders and box arithmetic stay float32: they lose the most accuracy, and save the least time.
+CONVOLUTIONS = r"/(backbone|encoder)/(?!.*context/)"
+
+
 @dataclass(frozen=True)
 class Published:
     """An architecture's COCO weights."""
@@ -27,6 +31,7 @@ class Architecture:
     from_scratch: Mapping[str, Any]  # training options
     fine_tuning: Mapping[str, Any]
     published: Published | None = None
+    reducible: str = CONVOLUTIONS  # matches the names of the ONNX nodes that may run in FP16 or INT8
 
 
 _RELEASES = "https://github.com/Peterande/storage/releases/download/dfinev1.0"
@@ -50,7 +55,11 @@ ARCHITECTURES = {
         Published("ustc-community/dfine-small-coco", f"{_RELEASES}/dfine_s_coco.pth"),
     ),
     "gddet": Architecture(
-        "marinedet.models.gddet.model:GDDet", {"without": ()}, _MUON | {"lr0": 2e-3}, _MUON | {"lr0": 1e-3}
+        "marinedet.models.gddet.model:GDDet",
+        {"without": ()},
+        _MUON | {"lr0": 2e-3},
+        _MUON | {"lr0": 1e-3},
+        reducible=rf"{CONVOLUTIONS}|/head/levels\.\d/(branches|shared)",
     ),
 }
 

@@ -17,9 +17,9 @@ class OutputOptions(Options):
 
 
 @dataclass(frozen=True)
-class DetectorOptions(Options):
+class ModelOptions(Options):
     model: str = option(
-        "dfine-n-coco", p.text, "Weights file, published name, official .pth, transformers folder or hub id"
+        "dfine-n-coco", p.text, "Weights file, export, published name, official .pth, transformers folder or hub id"
     )
     activation: str | None = option(
         None, p.choice("relu", "silu"), "For a .pth: relu if from D-FINE, silu if from DEIM"
@@ -31,6 +31,10 @@ class DetectorOptions(Options):
         None, p.tile_side, "Also search tiles of this side, at the picture's own scale; 0 for none", "the model's"
     )
     queries: int | None = option(None, p.count, "D-FINE's queries, the most objects it can find", "the model's")
+
+
+@dataclass(frozen=True)
+class DetectorOptions(ModelOptions):
     device: str | None = option(None, p.device, "cpu, mps or a GPU's number", "a CUDA GPU, else cpu")
     backend: str | None = option(None, p.choice("openvino", "torch"), "openvino or torch", "openvino on a CPU")
     conf: float = option(0.25, p.share, "Least confidence of a detection; in val, for precision and recall but not mAP")
@@ -40,10 +44,33 @@ class DetectorOptions(Options):
 
 
 @dataclass(frozen=True)
-class PredictOptions(DetectorOptions, OutputOptions):
-    source: str = option("demo", p.text, "Image, folder, quoted glob, or demo for synthetic scenes")
-    save: bool = option(True, p.flag, "Save annotated images")
-    save_json: bool = option(False, p.flag, "Save predictions.jsonl, a line per image")
+class WatchOptions(DetectorOptions):
+    """All that a Detector takes."""
+
+    weather: str | None = option(None, p.one_weather, "Put fog, rain, lowlight, haze, glare or spray on the pictures")
+    heatmap: bool = option(False, p.flag, "Draw Grad-CAM: what speaks for the detections")
+    vid_stride: int = option(1, p.count, "Take every this many frames of a video or stream")
+    timeout: float = option(5.0, p.number(0.1, 3600), "Seconds without a frame, after which a live source is lost")
+    reconnect: float | None = option(None, p.number(0), "Seconds to keep trying a lost source for", "for ever")
+
+
+@dataclass(frozen=True)
+class PredictOptions(WatchOptions, OutputOptions):
+    source: str = option(
+        "demo", p.text, "Image, video, folder, quoted glob, .txt list, webcam number, stream URL, or demo"
+    )
+    save: bool = option(True, p.flag, "Save annotated images and video")
+    save_json: bool | str = option(
+        False, p.flag_or_stdout, "Save predictions.jsonl, a line per frame; - sends it to standard output"
+    )
+    save_txt: bool = option(False, p.flag, "Save YOLO label files")
+    save_conf: bool = option(False, p.flag, "Save YOLO label files that end each line with the confidence")
+    save_crop: bool = option(False, p.flag, "Save a picture of each detection")
+    show: bool = option(False, p.flag, "Show the annotated pictures in a window; q closes it")
+
+    @property
+    def saves_pictures_or_labels(self) -> bool:
+        return self.save or self.save_txt or self.save_conf or self.save_crop
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,13 @@ def flag_or_text(value: Any) -> bool | str:
     return flag(value) if str(value).lower() in ("true", "false") else text(value)
 
 
+def flag_or_stdout(value: Any) -> bool | str:
+    try:
+        return "stdout" if value in ("-", "stdout") else flag(value)
+    except ValueError:
+        raise ValueError("Expected True, False, or - for standard output.") from None
+
+
 def number(low: float, high: float = math.inf, whole: bool = False, above: bool = False) -> Parser:
     """A parser for numbers from `low` to `high`; with `above`, `low` itself is refused."""
     bounds = f"above {low}" if above else f"of at least {low}"
@@ -119,11 +126,34 @@ def words(value: Any) -> tuple[str, ...]:
     return tuple(text(item) for item in items(value))
 
 
+def paths(value: Any) -> tuple[str, ...]:
+    """A list, unless the whole of it names a file: a path may hold a comma."""
+    return (text(value),) if isinstance(value, str | os.PathLike) and path(value).exists() else words(value)
+
+
+def bits(value: Any) -> int:
+    return int(choice("32", "16", "8")(str(value).lower().removeprefix("fp").removeprefix("int")))
+
+
+def frame_size(value: Any) -> tuple[int, int]:
+    sides = [number(64, 8192, whole=True)(item) for item in items(value)]
+    if len(sides) != 2:
+        raise ValueError("Expected H,W, such as 1080,1920.")
+    return sides[0], sides[1]
+
+
 def weather_list(value: Any) -> tuple[str, ...]:
     from marinedet.weather.mix import WEATHERS  # not at the top: --help should not wait for OpenCV
 
     names = [choice("clear", *WEATHERS, "all")(item) for item in items(value)]
     return tuple(dict.fromkeys(WEATHERS if "all" in names else (name for name in names if name != "clear")))
+
+
+def one_weather(value: Any) -> str | None:
+    first, *others = weather_list(value) or (None,)
+    if others:
+        raise ValueError("Expected one weather.")
+    return first
 
 
 def _shares(value: Any, expand: Callable[[str], tuple[str, ...]]) -> dict[str, float]:

@@ -12,6 +12,7 @@ from marinedet.files import fingerprint, write_atomically
 from marinedet.models.weights import load_network
 from marinedet.models.zoo import ARCHITECTURES
 from marinedet.options.training import AdaptOptions
+from marinedet.progress import log
 from marinedet.training.adaptation import Adaptation, JointLoader
 from marinedet.training.domains import Domains
 from marinedet.training.launch import launch

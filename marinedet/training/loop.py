@@ -17,6 +17,7 @@ from marinedet.errors import MarinedetError
 from marinedet.models.network import Network
 from marinedet.models.weights import save_weights
 from marinedet.options.training import LoopOptions
+from marinedet.process import keep_freed_memory, stop_requests
 from marinedet.progress import log, tracked
 from marinedet.threads import map_ahead, usable_cores
 from marinedet.training import report
@@ -24,7 +25,6 @@ from marinedet.training.augment import Chances
 from marinedet.training.ema import MovingAverage
 from marinedet.training.loader import Batch, Batches
 from marinedet.training.optimiser import Optimiser
-from marinedet.training.process import keep_freed_memory, stop_requests
 from marinedet.training.schedule import Schedule
 from marinedet.training.state import STATE_FILE, State, read_state, save_state, split_tensors
 from marinedet.training.team import Team

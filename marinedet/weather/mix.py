@@ -24,12 +24,15 @@ WEATHERS: dict[str, type[Weather]] = {
 }
 
 
-def degrade(image: np.ndarray, weather: str, key: str) -> np.ndarray:
-    """The image under test-range weather. `key`, its path within its dataset, seeds it: every model meets the same."""
+def degrade(image: np.ndarray, weather: str, key: str, frame: int = 0) -> np.ndarray:
+    """The image under test-range weather. `key`, its path within its dataset, seeds it: every model meets the same.
+
+    The frames of a video share the weather, but each has its own streaks and noise.
+    """
     if weather == "clear":
         return image
     rng = np.random.default_rng(zlib.crc32(f"{weather}/{key}".encode(errors="surrogateescape")))
-    return WEATHERS[weather].draw(rng, varied=False)(image, rng)
+    return WEATHERS[weather].draw(rng, varied=False)(image, np.random.default_rng(frame) if frame else rng)
 
 
 @dataclass(frozen=True)

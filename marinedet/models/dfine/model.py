@@ -10,6 +10,7 @@ from torch import Tensor
 
 from marinedet.models.dfine.backbone import CHANNELS, HGNet
 from marinedet.models.dfine.decoder import Decoder, Predictions
+from marinedet.models.dfine.deformable import Sample
 from marinedet.models.dfine.denoising import noised_queries
 from marinedet.models.dfine.distillation import distribution_loss
 from marinedet.models.dfine.encoder import HybridEncoder
@@ -52,10 +53,10 @@ class DFine(Network):
         self.encoder = HybridEncoder(list(CHANNELS.values())[-len(points) :], width, branch, depth)
         self.decoder = Decoder(width, points, classes, queries, activation)
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        last = self.decoder(self.features(images))
-        height, width = (torch.as_tensor(side) for side in images.shape[2:])  # tensors, so that tracing follows them
-        return last.logits[0].sigmoid(), to_corners(last.boxes[0]) * torch.maximum(height, width)
+    def detect(self, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
+        last = self.decoder(levels)
+        height, width = (torch.as_tensor(side) for side in levels[-1].shape[2:])  # tensors, so tracing follows them
+        return last.logits[0].sigmoid(), to_corners(last.boxes[0]) * (32 * torch.maximum(height, width))
 
     def training_pass(
         self, levels: list[Tensor], targets: Targets, denoising: int, self_distil: bool = True
@@ -96,6 +97,11 @@ class DFine(Network):
     def distributions(self, levels: list[Tensor], classes: Tensor) -> Predictions:
         last = self.decoder(levels)
         return replace(last, logits=last.logits[..., classes])
+
+    def avoid_grid_sample(self) -> None:
+        for module in self.modules():
+            if isinstance(module, Sample):
+                module.by_gathers = True
 
     def class_tensors(self) -> list[str]:
         heads = ("decoder.class_heads.", "decoder.select.score.", "decoder.label_embedding.")

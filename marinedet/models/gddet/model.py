@@ -33,8 +33,8 @@ class GDDet(Network):
         self.encoder = Laterals() if "neck" in without else GatherDistribute()
         self.head = Head(WIDTHS, classes, decoupled="decoupled" not in without)
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        dense = self.head(self.features(images))
+    def detect(self, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
+        dense = self.head(levels)
         return dense.classes.sigmoid() * dense.objectness.sigmoid(), dense.boxes
 
     def losses(self, levels: list[Tensor], targets: Targets, **settings: Any) -> dict[str, Tensor]:

@@ -1,4 +1,4 @@
-"""Process-wide settings that a training run needs."""
+"""Process-wide settings that a long run needs."""
 
 import ctypes
 import platform
