@@ -32,5 +32,10 @@ def chosen_classes(wanted: Sequence[str] | None, names: Sequence[str]) -> list[i
     return sorted(set(chosen.values()))
 
 
+def printable(text: object) -> str:
+    """Without control characters, which would let a name in a dataset drive the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text))
+
+
 def listed(names: Sequence[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -13,13 +13,12 @@ def redacted(url: str) -> str:
     """Without the user and password, or the values that cameras also take them in, as in `?pwd=1234`."""
     scheme, rest = re.fullmatch(r"([\w+.-]+:/+|)(.*)", url, re.DOTALL).groups()  # type: ignore[union-attr]
     before, _, after = rest.rpartition("@")
-    if "=" in before and "/" in before.partition("=")[0]:  # the @ may be inside a value, or inside the password
+    if re.search(r"[/?].*=", before, re.DOTALL):  # the @ may be inside a value, or inside the password
         return f"{scheme}***"
-    return scheme + re.sub(r"=[^&]*|\w+=[^&]*", lambda pair: _masked(pair[0]), after)
-
-
-def _masked(pair: str) -> str:
-    return pair if HARMLESS.fullmatch(pair) else f"{pair.partition('=')[0]}=***"
+    if not (first := re.search(r"\w*=", after)):
+        return scheme + after
+    pairs = (pair if HARMLESS.fullmatch(pair) else "***" for pair in after[first.start() :].split("&"))
+    return scheme + after[: first.start()] + "&".join(pairs)
 
 
 def without_secrets(text: str) -> str:

@@ -7,7 +7,7 @@ from hypothesis import settings
 from typer.testing import CliRunner
 
 import marinedet
-from marinedet.cli.main import app
+from marinedet.cli.app import app
 from marinedet.data.demo import write_demo
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)

@@ -16,12 +16,12 @@ B0 = {
 }
 
 
-def transformers_model(architecture, queries=60):
+def transformers_config(architecture, queries):
     levels, width, points, expansion, depth = {
         "dfine-n": (2, 128, [6, 6], 0.34, 0.5),
         "dfine-s": (3, 256, [3, 6, 3], 0.5, 0.34),
     }[architecture]
-    config = DFineConfig(
+    return DFineConfig(
         backbone_config=HGNetV2Config(**B0, out_indices=[2, 3, 4][-levels:]),
         encoder_in_channels=[256, 512, 1024][-levels:],
         feat_strides=[8, 16, 32][-levels:],
@@ -37,8 +37,11 @@ def transformers_model(architecture, queries=60):
         **dict.fromkeys(["d_model", "encoder_hidden_dim"], width),
         **dict.fromkeys(["encoder_ffn_dim", "decoder_ffn_dim"], 4 * width),
     )
+
+
+def transformers_model(architecture, queries=60):
     torch.manual_seed(0)
-    model = DFineForObjectDetection(config).eval()
+    model = DFineForObjectDetection(transformers_config(architecture, queries)).eval()
     with torch.no_grad():  # its own start has many zeros and ones, which would hide swapped tensors
         for key, tensor in model.state_dict().items():
             if tensor.ndim > 1:

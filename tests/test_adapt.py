@@ -106,16 +106,14 @@ def test_a_folder_with_no_labels_is_aligned_to_and_keeps_the_last_weights(brief,
 
 def test_labels_that_fit_no_image_do_not_pass_for_none(brief, scenes):
     shutil.copytree(scenes / "images/train", "set/images")
-    Path("set/labels").mkdir()
-    Path("set/labels/other.txt").write_text("0 0.5 0.5 0.1 0.1")
+    Path("set/labels/train").mkdir(parents=True)
+    Path("set/labels/train/other.txt").write_text("0 0.5 0.5 0.1 0.1")
     with pytest.raises(MarinedetError, match="has labels"):
         marinedet.adapt(**brief, target="set")
 
 
 def test_the_sources_val_images_are_never_trained_on(scenes):
-    Path("footage").mkdir()
-    for image in scenes.glob("images/*/*.jpg"):
-        Path("footage", image.name).symlink_to(image)
+    shutil.copytree(scenes / "images", "footage")
     assert len(Domains.load(AdaptOptions(source=str(scenes), target="footage")).target.train) == 8
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from marinedet import MarinedetError
 from marinedet.cli.arguments import parse_arguments
-from marinedet.cli.main import VERBS
+from marinedet.cli.verbs import VERBS, options_of
 from marinedet.options.declare import describe, given_options
 from marinedet.options.training import TrainOptions
 
@@ -81,7 +81,7 @@ def test_cfg_files_give_way_to_the_command_line():
 def test_help_and_mistakes_import_nothing_heavy():
     code = """
 import sys
-from marinedet.cli.main import app
+from marinedet.cli.app import app
 for words in (["--help"], ["train", "--help"], ["train", "epoch=1"]):
     app(words, standalone_mode=False)
 print(sorted({"torch", "numpy", "cv2", "openvino"} & set(sys.modules)))
@@ -94,5 +94,5 @@ print(sorted({"torch", "numpy", "cv2", "openvino"} & set(sys.modules)))
 @pytest.mark.parametrize("verb", VERBS)
 def test_the_manual_lists_every_option_as_declared(verb):
     rows = set(re.findall(r"^\| `(\w+)` \| (.*?) \| (.*) \|$", (DOCS / "options.md").read_text(), re.MULTILINE))
-    assert set(describe(VERBS[verb][0])) <= rows
-    assert rows <= {row for kind, _ in VERBS.values() for row in describe(kind)}
+    assert set(describe(options_of(verb))) <= rows
+    assert rows <= {row for kind in map(options_of, VERBS) for row in describe(kind)}

@@ -18,7 +18,10 @@ from packaging.requirements import Requirement
 import marinedet
 from marinedet import Detector, MarinedetError
 from marinedet.backends import onnx_graph
+from marinedet.backends.onnx_runtime import OnnxBackend
+from marinedet.card import read_card
 from marinedet.deploy import check, quantise
+from marinedet.models.weights import load_network, save_weights
 
 ROOT = Path(__file__).parent.parent
 
@@ -96,6 +99,43 @@ def test_a_wrong_export_is_refused_and_the_good_one_stays(gddet, monkeypatch):
     assert (os.listdir(), Path("a.onnx").read_bytes()) == (["a.onnx"], good)
 
 
+def without_the_best(scores):
+    scores[scores > 0.5 * scores.max()] = 0
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda images, scores: scores.fill(0) if images.shape[1] > images.shape[2] else None,
+        lambda images, scores: scores[3:].fill(0),
+        lambda images, scores: without_the_best(scores),
+        lambda images, scores: scores[:, -5:].fill(0.99),
+        lambda images, scores: scores[0, 0].fill(np.nan),
+    ],
+    ids=["upright pictures", "the last slot", "missed objects", "false objects", "not a number"],
+)
+def test_a_fault_in_a_few_outputs_is_enough_to_refuse(gddet, monkeypatch, fault):
+    run = OnnxBackend.__call__
+
+    def faulty(self, images):
+        scores, boxes = run(self, images)
+        fault(images, scores)
+        return scores, boxes
+
+    monkeypatch.setattr(OnnxBackend, "__call__", faulty)
+    with pytest.raises(MarinedetError, match="refused"):
+        marinedet.export(model=gddet.last, batch=4, output=".")
+
+
+def test_activations_that_would_overflow_fp16_are_refused(gddet):
+    card = read_card(gddet.last)
+    network = load_network(gddet.last, card)
+    network.backbone.stem[0].wide.norm.weight.data *= 30_000
+    save_weights(Path("loud.safetensors"), network, card)
+    with pytest.raises(MarinedetError, match="FP16 overflows"):
+        marinedet.export(model="loud.safetensors", half=True)
+
+
 def test_an_output_folder_keeps_what_else_it_holds_and_damage_is_noticed(gddet):
     Path("mine").mkdir()
     Path("mine/model.xml").write_text("mine")
@@ -117,7 +157,6 @@ def test_an_output_folder_keeps_what_else_it_holds_and_damage_is_noticed(gddet):
         ("export output=a.engine", "ends in .onnx"),
         ("predict model=cut.onnx", "not a whole ONNX file"),
         ("predict model=none.engine", "There is no model"),
-        ("export model=cut.onnx", "already an export"),
     ],
 )
 def test_mistakes_are_named(gddet, cli, words, message):
@@ -132,6 +171,9 @@ def test_quantising_phones_nobody(gddet, known):
 import os, sys
 sys.addaudithook(lambda event, details: event in ("socket.connect", "socket.getaddrinfo") and os._exit(9))
 import marinedet
+from marinedet.backends.onnx_runtime import OnnxBackend
+from marinedet.card import read_card
+from marinedet.models.weights import load_network, save_weights
 from marinedet.deploy import check
 check.MAP_LIMITS["int8"] = 1
 marinedet.export(model={str(gddet.last)!r}, int8=True, data={str(known)!r}, weather="clear", output=".")

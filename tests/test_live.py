@@ -93,7 +93,7 @@ def test_a_wrong_password_is_an_error_that_does_not_repeat_it(gddet, rtsp):
 
 def test_a_frozen_stream_times_out_and_comes_back_at_another_size(gddet, web):
     news = Detector(gddet.last, timeout=0.5).stream(f"{web.url}/live?pwd=1234&channel=2", events=True)
-    assert next(news).source == f"{web.url}/live?pwd=***&channel=2"
+    assert next(news).source == f"{web.url}/live?***&channel=2"
     web.size = (96, 128)
     assert (128, 96) in (result.orig_shape for result in islice(news, 100))
     web.frozen = True
@@ -110,6 +110,8 @@ def test_files_on_a_web_server_are_read_whole_and_end(gddet, web):
     detector = Detector(gddet.last)
     assert [number_of(result.orig_img) for result in detector(f"{web.url}/a.mp4")] == list(range(30))
     assert [number_of(result.orig_img) for result in detector(f"{web.url}/a.jpg")] == [7]
+    web.files["/a.ts"] = write_video(Path("a.ts"), frames).read_bytes()
+    assert len(list(detector(web.url.replace("//", "//me:[odd@") + "/a.ts"))) == 30
     with pytest.raises(MarinedetError, match="404") as error:
         next(detector(web.url.replace("//", f"//me:{PASSWORD}@") + "/none"))
     assert (PASSWORD in str(error.value), error.value.__context__) == (False, None)
@@ -140,6 +142,15 @@ def test_a_webcam_is_live_too_and_reconnect_bounds_the_wait(gddet, unplugged_web
     assert len(read_video(next(Path("runs/predict").glob("webcam 3_*.mp4")))) == len(frames) > 0
 
 
+def test_a_restart_keeps_the_log_and_can_wait_for_an_absent_camera(gddet, unplugged_webcam):
+    logs = []
+    for _ in range(2):
+        with pytest.raises(MarinedetError, match="not back within"):
+            marinedet.predict(model=gddet.last, source=3, save_json=True, save=False, reconnect=0.1, exist_ok=True)
+        logs.append(Path("runs/predict/predictions.jsonl").read_text())
+    assert json.loads(logs[1].removeprefix(logs[0]))["event"] == "source_lost"
+
+
 def test_a_filling_disk_stops_the_video_but_not_the_detections(gddet, unplugged_webcam, monkeypatch):
     monkeypatch.setattr(writers, "SPARE_BYTES", 1 << 60)
     with pytest.raises(MarinedetError, match="was lost"):
@@ -149,8 +160,8 @@ def test_a_filling_disk_stops_the_video_but_not_the_detections(gddet, unplugged_
 
 
 @given(
-    st.text("@:/?#=%! ", max_size=4),
-    st.sampled_from(["u:{}@cam/1", "cam/1?pwd={}", "cam/user=a_password={}_channel=1"]),
+    st.text("@:/?#=%!&[ ", max_size=4),
+    st.sampled_from(["u:{}@cam/1", "cam/1?pwd={}", "cam?pwd={}", "cam/user=a_password={}_channel=1"]),
 )
 def test_no_part_of_a_password_survives(odd, place):
     assert "Zq" not in redacted("rtsp://" + place.format(f"Zq{odd}Zq"))

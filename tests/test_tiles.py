@@ -8,10 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import marinedet
-from marinedet.boxes import pairwise_iou
+from marinedet.boxes import areas, pairwise_iou, tile_grid
 from marinedet.card import ModelCard, read_card
 from marinedet.data.records import Record
+from marinedet.inference.candidates import Candidates
 from marinedet.inference.pipeline import Pipeline
+from marinedet.inference.seams import joined
 from marinedet.media.images import write_image
 from marinedet.options.training import LoopOptions
 from marinedet.training.augment import Chances
@@ -54,6 +56,17 @@ def test_an_object_of_any_size_anywhere_is_found_once_and_whole(left, top, width
 def test_a_crowd_across_the_seams_keeps_every_member():
     boxes = [[x, y, x + 9, y + 9] for x in range(150, 550, 23) for y in range(120, 350, 23)]
     assert sorted(detect(boxes).round().astype(int).tolist()) == boxes
+
+
+@pytest.mark.parametrize(
+    "truth", [[[557, 372, 989, 685], [816, 403, 1248, 716]], [[970, 486, 1348, 822], [991, 529, 1104, 629]]]
+)
+def test_overlapping_objects_on_a_seam_stay_two(truth):
+    windows, views = np.concatenate([[[0, 0, 1920, 1080]], tile_grid(1920, 1080, 640)]), []
+    for window in windows:
+        boxes = np.clip(truth, np.tile(window[:2], 2), np.tile(window[2:], 2)).astype(np.float32)
+        views.append(Candidates(np.random.default_rng(window).uniform(0.7, 0.9, (2, 1)), boxes)[areas(boxes) > 0])
+    assert sorted(joined(views, windows, 640).boxes.tolist()) == truth
 
 
 def test_an_empty_frame_has_no_detections():

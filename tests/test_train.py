@@ -31,7 +31,7 @@ def assert_same_weights(first, second):
 
 def interrupt_after(monkeypatch, steps):
     """Press Ctrl-C during a step, counted over all stages."""
-    learn, done = Loop._learn, []
+    learn, done = Loop.learn, []
 
     def counted(self, batch):
         learn(self, batch)
@@ -39,7 +39,7 @@ def interrupt_after(monkeypatch, steps):
         if len(done) == steps:
             signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr(Loop, "_learn", counted)
+    monkeypatch.setattr(Loop, "learn", counted)
 
 
 @pytest.fixture(scope="module")

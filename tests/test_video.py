@@ -55,6 +55,11 @@ def test_a_phone_video_is_turned_upright(gddet, scene):
     assert cv2.absdiff(first.orig_img, scene).mean() < 4
 
 
+def test_time_runs_on_through_a_clock_reset(gddet, scene):
+    Path("joined.ts").write_bytes(2 * write_video(Path("part.ts"), [scene] * 10).read_bytes())
+    assert [result.position for result in Detector(gddet.last)("joined.ts")] == pytest.approx(np.arange(20) / 10)
+
+
 def test_odd_sides_are_recorded():
     recording = Recording(Path("odd.mp4"), frame := np.full((65, 99, 3), 200, np.uint8), 0, None)
     recording.write(frame, 0)
@@ -66,11 +71,13 @@ def test_damaged_videos_are_named_and_the_rest_go_on(gddet, scene, cli):
     noise = [np.random.default_rng(n).integers(0, 255, scene.shape, np.uint8) for n in range(20)]
     whole = write_video(Path("in/whole.mp4"), noise, movflags="faststart").read_bytes()
     Path("in/cut.mp4").write_bytes(whole[: len(whole) // 2])
+    whole = write_video(Path("whole.mkv"), noise).read_bytes()
+    Path("in/cut.mkv").write_bytes(whole[: len(whole) // 2])
     Path("in/empty.avi").touch()
     result = cli("predict", model=gddet.last, source="in", save_json=True)
     assert result.exit_code == 1
     assert "cut.mp4 is damaged or cut short" in result.output
-    assert "2 files could not be read" in result.output
+    assert "3 files could not be read" in result.output
     sources = [Path(line["source"]).name for line in lines("runs/predict/predictions.jsonl")]
     assert (sources.count("whole.mp4"), 0 < sources.count("cut.mp4") < 20) == (20, True)
 

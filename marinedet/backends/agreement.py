@@ -9,7 +9,6 @@ from marinedet.backends.base import Outputs
 from marinedet.backends.form import Precision
 
 STRONGEST = 10  # of each picture's candidates are compared
-QUANTILE = 0.75  # below 1, because rounding may make D-FINE pick another query for an object
 SCORE_FLOOR = 0.05
 LIMITS = {"fp32": (0.0005, 0.005), "fp16": (0.005, 0.05), "int8": (0.03, 0.35)}  # of Agreement's two figures
 
@@ -19,6 +18,20 @@ def strongest(scores: np.ndarray, boxes: np.ndarray) -> Outputs:
     return scores[rows], boxes[rows]
 
 
+def _errors(expected: Outputs, found: Outputs, long_side: int) -> tuple[float, float]:
+    """Each expected candidate is compared with the nearest one found.
+
+    The median counts, as rounding may make D-FINE pick another query for an object. So that nothing can go missing or
+    be made up behind it, the highest score of each side must agree too.
+    """
+    (scores, boxes), (found_scores, found_boxes) = expected, found
+    scale = np.maximum(scores.max(axis=1, keepdims=True), SCORE_FLOOR)
+    box = np.abs(boxes[:, None] - found_boxes).max(axis=2) / long_side
+    score = np.abs(scores[:, None] - found_scores).max(axis=2) / scale
+    nearest = np.arange(len(box)), np.argmin(10 * box + score, axis=1)
+    return np.median(box[nearest]), np.maximum(np.median(score[nearest]), abs(scores.max() - found_scores.max()))
+
+
 @dataclass(frozen=True)
 class Agreement:
     boxes: float  # difference of the corners, as a share of the input's long side
@@ -26,15 +39,9 @@ class Agreement:
 
     @classmethod
     def of(cls, expected: Sequence[Outputs], found: Sequence[Outputs], long_side: int) -> "Agreement":
-        """Each of the source's strongest candidates is compared with the nearest one found."""
-        errors = []
-        for ours, (scores, boxes) in zip(expected, found, strict=True):
-            for own_scores, own_box in zip(*strongest(*ours), strict=True):
-                box = np.abs(boxes - own_box).max(axis=1) / long_side
-                score = np.abs(scores - own_scores).max(axis=1) / max(own_scores.max(), SCORE_FLOOR)
-                nearest = np.argmin(10 * box + score)
-                errors.append((box[nearest], score[nearest]))
-        return cls(*np.nan_to_num(np.quantile(errors, QUANTILE, axis=0), nan=np.inf).tolist())
+        """Of the picture on which they agree least."""
+        errors = [_errors(strongest(*ours), theirs, long_side) for ours, theirs in zip(expected, found, strict=True)]
+        return cls(*np.nan_to_num(np.max(errors, axis=0), nan=np.inf).tolist())
 
     def fault(self, precision: Precision) -> str | None:
         box_limit, score_limit = LIMITS[precision]

@@ -1,20 +1,24 @@
 """What every runtime offers."""
 
-from typing import Protocol
-
 import cv2
 import numpy as np
 
 Outputs = tuple[np.ndarray, np.ndarray]
 
 
-class Backend(Protocol):
+class Backend:
     description: str
-    batch: int  # the most images to give it at once
-    size: tuple[int, int] | None  # the one (H, W) that it takes, if it takes no other
+    batch = 1  # the most images to give it at once
+    size: tuple[int, int] | None = None  # the one (H, W) that it takes, if it takes no other
+    lanes = 0  # threads that should call it side by side; 0 is the caller's own alone
 
     def __call__(self, images: np.ndarray) -> Outputs:
         """uint8 BGR (B, H, W, 3) -> class scores (B, N, K), and boxes (B, N, 4) as corners in input pixels."""
+        raise NotImplementedError
+
+    def for_throughput(self) -> "Backend":
+        """The same model, set to finish many pictures soonest rather than each one."""
+        return self
 
 
 def as_graph_input(images: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:

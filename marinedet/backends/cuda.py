@@ -23,7 +23,10 @@ class Gpu:
         try:
             self.api = import_module("cuda.bindings.driver")
         except ImportError:
-            raise NoGpuError("Running an engine needs NVIDIA's CUDA bindings: pip install cuda-bindings.") from None
+            raise NoGpuError(
+                "Engines need NVIDIA's CUDA bindings: pip install 'cuda-bindings<13' with CUDA 12, as on JetPack 6, "
+                "or else pip install cuda-bindings."
+            ) from None
         try:
             self.call("cuInit", 0)
             number = self.call("cuDeviceGet", int((device or "").partition(":")[2] or 0))

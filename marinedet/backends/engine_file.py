@@ -30,7 +30,7 @@ class EngineNotes:
     card: str  # as JSON
     library: str
     version: str
-    gpu: str | None  # None for TensorRT-RTX, whose engines run on any RTX GPU
+    gpu: str | None  # None if TensorRT-RTX built it with no GPU, for any from Ampere on
     fingerprint: str  # of the engine
     probe: str  # a network input, as a PNG in base64
     scores: list[list[float]]  # the source model's strongest candidates for it

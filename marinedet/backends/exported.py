@@ -69,10 +69,29 @@ class ExportedModel:
             raise MarinedetError(f"{self.path} is damaged, or its files come from different exports. Copy it again.")
         return OpenVinoBackend(BuildCache(key), lambda: core().read_model(self.path / IR_FILES[0]), self.form)
 
+    def graph(self, shape: tuple[int, ...] | None) -> bytes:
+        """A float32 ONNX export can be exported further, which needs no torch."""
+        if not self.form.dynamic and shape != self.form.shape:
+            size = "{},{}".format(*self.form.size)
+            raise MarinedetError(
+                f"{self.path} is fixed at imgsz={size} batch={self.form.batch}. Keep those, or give the weights."
+            )
+        import onnx
+
+        model = onnx.load(self.path)
+        for side, length in zip(model.graph.input[0].type.tensor_type.shape.dim, shape or (), strict=False):
+            side.dim_value = length
+        return model.SerializeToString()
+
+    def reference(self) -> Backend:
+        if (self.form.format, self.form.precision) != ("onnx", "fp32"):
+            raise MarinedetError(f"{self.path} is already an export. Give its weights, or a float32 ONNX export.")
+        return self.backend(None, None)
+
     def cost(self, height: int, width: int) -> tuple[int, float, tuple[int, int]]:
         """Counting needs torch, so these are the figures at the size that it was exported for."""
         saved = self.card.provenance["export"]
-        return saved["parameters"], saved["gflops"], self.form.size
+        return saved["parameters"], saved["gflops"], tuple(saved["gflops_at"])
 
     def explainer(self, classes: list[int], conf: float) -> NoReturn:
         raise MarinedetError(

@@ -14,7 +14,7 @@ IR_FILES = ("model.xml", "model.bin")
 class Form:
     format: str
     precision: Precision
-    size: tuple[int, int]  # (H, W); if dynamic, the one that it was tuned and costed for
+    size: tuple[int, int]  # (H, W); if dynamic, the one that it was tuned for
     batch: int  # if dynamic, the most
     dynamic: bool
 

@@ -43,7 +43,7 @@ class StoredModel:
         self.path = local_weights(model, activation)
         self.card = read_card(self.path)
         if queries is not None:
-            check_settings(self.card.architecture, {"queries": queries})
+            check_settings([self.card.architecture], {"queries": queries})
             self.card = replace(self.card, settings=self.card.settings | {"queries": queries})
 
     @cached_property
@@ -56,11 +56,19 @@ class StoredModel:
 
         return load_network(self.path, self.card)
 
-    def _graph(self) -> bytes:
-        log.info("Compiling these weights for the CPU. This happens once.")
+    def graph(self, shape: tuple[int, ...] | None) -> bytes:
+        """As ONNX in float32, for inputs of this shape or else of any."""
         from marinedet.backends.onnx_graph import onnx_graph
 
-        return onnx_graph(self.network)
+        return onnx_graph(self.network, shape)
+
+    def _graph(self) -> bytes:
+        log.info("Compiling these weights for the CPU. This happens once.")
+        return self.graph(None)
+
+    def reference(self) -> Backend:
+        """What its exports are checked against."""
+        return self.backend("torch", "cpu")
 
     def backend(self, runtime: str | None, device: str | None) -> Backend:
         if runtime is None:

@@ -16,16 +16,14 @@ ANY_SIZE = {
 }
 
 
-def onnx_graph(network: Network, shape: tuple[int, ...] | None = None, for_tensorrt: bool = False) -> bytes:
+def onnx_graph(network: Network, shape: tuple[int, ...] | None = None) -> bytes:
     """Input `images`, float RGB (B, 3, H, W) in [0, 1], of `shape` or else of any; outputs `scores` and `boxes`."""
-    file, deployed = io.BytesIO(), fold(network).cpu()
-    if for_tensorrt:
-        deployed.avoid_grid_sample()
+    file = io.BytesIO()
     with warnings.catch_warnings():
         # Traced rather than captured with torch.export, because a first predict waits for it.
         warnings.simplefilter("ignore")
         torch.onnx.export(
-            deployed,
+            fold(network).cpu(),
             (torch.zeros(shape or (1, 3, 128, 160)),),
             file,  # type: ignore[arg-type]
             input_names=["images"],

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from marinedet.backends.base import Outputs, as_graph_input, filled_up
+from marinedet.backends.base import Backend, Outputs, as_graph_input, filled_up
 from marinedet.backends.form import Form
 from marinedet.errors import MarinedetError
 from marinedet.threads import usable_cores
@@ -33,7 +33,7 @@ def open_session(graph: bytes, device: str | None = None) -> ort.InferenceSessio
     return session
 
 
-class OnnxBackend:
+class OnnxBackend(Backend):
     def __init__(self, session: ort.InferenceSession, form: Form) -> None:
         on = "cpu" if session.get_providers()[0].startswith("CPU") else "cuda"
         self.description = f"ONNX Runtime {form.precision} on {on}"

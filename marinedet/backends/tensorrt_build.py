@@ -34,8 +34,6 @@ def builder_library(has_gpu: bool) -> ModuleType:
             f"format=engine needs TensorRT or TensorRT-RTX. {INSTALLING['tensorrt']} For an RTX GPU: "
             "pip install 'marinedet[engine]'."
         )
-    if not has_gpu and "tensorrt_rtx" not in present:
-        raise MarinedetError("TensorRT builds only on the GPU that will run the engine, and there is none here.")
     return library(present[0] if has_gpu else "tensorrt_rtx")
 
 
@@ -69,7 +67,7 @@ def _hold_float32(trt: Any, network: Any, config: Any) -> None:
                 layer.set_output_type(index, trt.float32)
 
 
-def build_engine(trt: Any, graph: bytes, form: Form) -> bytes:
+def build_engine(trt: Any, graph: bytes, form: Form, has_gpu: bool) -> bytes:
     """The graph itself says which parts are FP16 or INT8."""
     logger = new_logger(trt)
     weakly_typed = trt.__name__ == "tensorrt" and trt.__version__.startswith("10.")  # strong typing is incomplete there
@@ -82,6 +80,11 @@ def build_engine(trt: Any, graph: bytes, form: Form) -> bytes:
             f"{LIBRARIES[trt.__name__]} {trt.__version__} cannot read the graph: {parser.get_error(0)}"
         )
     config = builder.create_builder_config()
+    if trt.__name__ == "tensorrt_rtx":
+        config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)  # or a CUDA graph cannot record it
+        if has_gpu:  # its default targets leave out the RTX 20 series
+            config.num_compute_capabilities = 1
+            config.set_compute_capability(trt.ComputeCapability.CURRENT, 0)
     if form.precision == "fp32":
         config.clear_flag(trt.BuilderFlag.TF32)
     elif weakly_typed and form.precision == "int8":

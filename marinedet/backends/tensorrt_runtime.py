@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from marinedet.backends.base import Outputs, as_graph_input
+from marinedet.backends.base import Backend, Outputs, as_graph_input
 from marinedet.backends.cuda import Buffer, Gpu
 from marinedet.backends.form import Form
 from marinedet.backends.tensorrt_build import LIBRARIES, new_logger
 from marinedet.errors import MarinedetError
+from marinedet.progress import log
 
 OUTPUTS = ("scores", "boxes")
 KEPT_SHAPES = 3
@@ -35,7 +36,11 @@ class _Replay:
             self._context.set_tensor_address(name, int(buffer.device))
         self._enqueue()  # the first run does set-up work, which must not be recorded
         gpu.call("cuStreamSynchronize", self._stream)
-        self._graph = gpu.owned_by(self, gpu.record(self._stream, self._enqueue), "cuGraphExecDestroy")
+        try:
+            self._graph = gpu.owned_by(self, gpu.record(self._stream, self._enqueue), "cuGraphExecDestroy")
+        except MarinedetError as error:
+            log.warning("This engine cannot be recorded as a CUDA graph, and will run a little slower. %s", error)
+            self._graph = None
 
     def _enqueue(self) -> None:
         images = self._buffers["images"]
@@ -47,13 +52,16 @@ class _Replay:
 
     def __call__(self, images: np.ndarray) -> Outputs:
         as_graph_input(images, self._buffers["images"].array)
-        self._gpu.call("cuGraphLaunch", self._graph, self._stream)
+        if self._graph is None:
+            self._enqueue()
+        else:
+            self._gpu.call("cuGraphLaunch", self._graph, self._stream)
         self._gpu.call("cuStreamSynchronize", self._stream)
         scores, boxes = (self._buffers[name].array[: len(images)].copy() for name in OUTPUTS)
         return scores, boxes
 
 
-class EngineBackend:
+class EngineBackend(Backend):
     def __init__(self, trt: Any, gpu: Gpu, content: bytes, form: Form) -> None:
         self.description = f"{LIBRARIES[trt.__name__]} {form.precision} on {gpu.name}"
         self.batch, self.size = form.batch, form.fixed_size

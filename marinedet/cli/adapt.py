@@ -20,5 +20,5 @@ def run(values: dict[str, str]) -> None:
         ],
     )
     if len(before) == 1:
-        say("The target has no labels, so it has no score. Compare the two models on it with marinedet predict.")
+        say("The target has no labelled val images, so it has no score. Compare the models with marinedet predict.")
     say(f"Best weights: {result.best}")

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
+from marinedet.names import printable
 from marinedet.progress import Display, display, log
 
 QUIET_SECONDS = 60  # between progress lines, when there is no terminal to draw a bar on
@@ -23,17 +24,8 @@ def _console(stderr: bool) -> Console:
     return Console(file=file, markup=False, emoji=False, highlight=False, width=None if file.isatty() else PIPED_WIDTH)
 
 
-def printable(text: object) -> str:
-    """Without control characters, which would let a name in a dataset drive the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text))
-
-
 def say(text: str) -> None:
     _console(stderr=False).print(printable(text), soft_wrap=True)
-
-
-def complain(text: str) -> None:
-    _console(stderr=True).print(printable(f"Error: {text}"), style="red", soft_wrap=True)
 
 
 def print_table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:

@@ -21,4 +21,7 @@ def run(values: dict[str, str]) -> None:
     if not result.run:
         say("The engine itself was NOT RUN, as there is no GPU here. It checks itself on a stored probe when loaded.")
     takes = "any size" if form.dynamic else f"{form.size[1]}x{form.size[0]}"
-    say(f"Saved {result.path}: {form.precision}, {takes}, batch {form.batch}, {result.megabytes:.1f} MB")
+    say(
+        f"{'Replaced' if result.replaced else 'Saved'} {result.path}: "
+        f"{form.precision}, {takes}, batch {form.batch}, {result.megabytes:.1f} MB"
+    )

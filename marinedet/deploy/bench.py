@@ -19,7 +19,6 @@ from marinedet.data.load import load_dataset
 from marinedet.data.records import Dataset
 from marinedet.deploy.check import Exam
 from marinedet.deploy.hardware import hardware
-from marinedet.deploy.quantise import require_nncf
 from marinedet.deploy.timing import time_model
 from marinedet.errors import MarinedetError
 from marinedet.files import megabytes, new_run_folder, write_atomically
@@ -104,6 +103,7 @@ class _Bench:
             yield " ".join(form), partial(self._as_it_is, name, model, form)
             return
         from marinedet.deploy.export import ENDINGS, Exporter
+        from marinedet.deploy.quantise import require_nncf
 
         options, (height, width) = self._options, self._options.camera
 
@@ -156,8 +156,8 @@ def bench(**given: Any) -> BenchResult:
                 log.info("Measuring %s.", title := f"{name} {form}".strip())
                 try:
                     result.rows.append(trial())
-                except MarinedetError as error:
-                    result.skipped[title] = str(error)
+                except Exception as error:  # one runtime's failure must not cost the other rows
+                    result.skipped[title] = str(error) if isinstance(error, MarinedetError) else repr(error)
     if not result.rows:
         raise MarinedetError(f"Nothing could be measured. {' '.join(dict.fromkeys(result.skipped.values()))}")
     summary = {key: value for key, value in asdict(result).items() if key != "folder"}

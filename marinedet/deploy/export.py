@@ -11,20 +11,22 @@ from typing import Any
 import numpy as np
 
 from marinedet.backends.engine_file import notes_path
-from marinedet.backends.exported import ExportedModel, format_of
+from marinedet.backends.exported import ExportedModel
 from marinedet.backends.form import CARD_FILE, Form, Precision
-from marinedet.backends.loading import StoredModel
+from marinedet.backends.loading import StoredModel, open_model
 from marinedet.backends.onnx_runtime import OnnxBackend, open_session
 from marinedet.card import ImageSize
 from marinedet.data.load import load_dataset
 from marinedet.data.records import Dataset
 from marinedet.deploy.check import Checker, Exam, RefusedError, Verdict
 from marinedet.deploy.formats import EngineBuilder, Plan, with_export, write_openvino
+from marinedet.deploy.half import HALF_LIMIT, peak_in_half
 from marinedet.deploy.quantise import calibration_inputs, require_nncf
 from marinedet.errors import MarinedetError
 from marinedet.files import cache_folder, made_durable, megabytes
 from marinedet.inference.pipeline import Pipeline
 from marinedet.media.resize import Placement
+from marinedet.models.zoo import architecture_of
 from marinedet.options.declare import given_options
 from marinedet.options.deploy import ExportOptions
 from marinedet.progress import log
@@ -38,6 +40,7 @@ class ExportResult:
     form: Form
     verdict: Verdict
     run: bool  # false for an engine that there was no GPU to run; the verdict is then that of its graph
+    replaced: bool  # an earlier export at this path
 
     @property
     def megabytes(self) -> float:
@@ -48,7 +51,7 @@ class Exporter:
     """One model at one input size, which may be exported in several formats and precisions."""
 
     def __init__(
-        self, stored: StoredModel, options: ExportOptions, dataset: Dataset | None, scored: bool = True
+        self, stored: StoredModel | ExportedModel, options: ExportOptions, dataset: Dataset | None, scored: bool = True
     ) -> None:
         """INT8 is calibrated on the dataset's train split. If `scored`, every export must keep its val mAP."""
         card, self._stored, self._options, self._dataset = stored.card, stored, options, dataset
@@ -64,11 +67,11 @@ class Exporter:
         ):
             raise MarinedetError(f"Tiles of {tile} px do not fit the input. Raise imgsz, or use tile=0.")
         self._card = replace(card, imgsz=imgsz if self._dynamic else self._size, tile=tile)
-        backend = stored.backend("torch", "cpu")
-        backend.size = None if self._dynamic else self._size
+        backend = stored.reference()
+        backend.size = backend.size or (None if self._dynamic else self._size)
         exam = Exam.of(dataset, card, options.weather) if dataset and scored else None
         self.checker = Checker(Pipeline.of(backend, self._card, None, None), exam)
-        self._graphs: dict[bool, bytes] = {}
+        self._graph = stored.graph(None if self._dynamic else (options.batch, 3, *self._size))
 
     def _usual_size(self, side: int, tile: int | None) -> tuple[int, int]:
         if self._dataset is None or tile:
@@ -83,18 +86,17 @@ class Exporter:
         return calibration_inputs(self.checker.source, records, ("clear", *self._options.weather))
 
     def _plan(self, kind: str, precision: Precision) -> Plan:
-        from marinedet.backends.onnx_graph import onnx_graph
-
-        form, engine = Form(kind, precision, self._size, self._options.batch, self._dynamic), kind == "engine"
-        if engine not in self._graphs:
-            self._graphs[engine] = onnx_graph(self._stored.network, None if form.dynamic else form.shape, engine)
-        parameters, gflops, _ = self._stored.cost(*form.size)
-        card = with_export(self._card, **asdict(form), parameters=parameters, gflops=gflops)
-        return Plan(self._graphs[engine], card, lambda: self._calibration)
+        form = Form(kind, precision, self._size, self._options.batch, self._dynamic)
+        cost = dict(zip(("parameters", "gflops", "gflops_at"), self._stored.cost(*form.size), strict=True))
+        return Plan(self._graph, with_export(self._card, **asdict(form), **cost), lambda: self._calibration)
 
     def export(self, kind: str, precision: Precision, path: Path) -> ExportResult:
         builder = EngineBuilder(self._options.device) if kind == "engine" else None
-        plan, verdict = self._plan(kind, precision), None
+        plan, verdict, replaces = self._plan(kind, precision), None, path.exists()
+        if precision == "fp16" and kind != "openvino":  # which stores FP16 but computes in float32
+            probes = np.stack([self.checker.probe()[0]] * (1 if self._dynamic else plan.form.batch))
+            if (peak := peak_in_half(plan.graph, architecture_of(plan.card).reducible, probes)) > HALF_LIMIT:
+                raise RefusedError(f"Its activations reach {peak:.0f}, too near the 65504 at which FP16 overflows.")
         path.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(".part", ".", path.parent) as folder:
             draft = Path(folder, path.name)
@@ -113,7 +115,7 @@ class Exporter:
                 verdict = self.checker.check(backend, precision)
             _put_in_place(draft, path)
         assert verdict is not None
-        return ExportResult(path, plan.form, verdict, runs)
+        return ExportResult(path, plan.form, verdict, runs, replaces)
 
 
 def _put_in_place(draft: Path, path: Path) -> None:
@@ -128,7 +130,7 @@ def _put_in_place(draft: Path, path: Path) -> None:
         shutil.move(file, target)
 
 
-def _destination(stored: StoredModel, options: ExportOptions) -> Path:
+def _destination(stored: StoredModel | ExportedModel, options: ExportOptions) -> Path:
     own = stored.path.resolve().is_relative_to(cache_folder().resolve())  # converted or downloaded
     name = (Path(options.model).stem if own else stored.path.stem) + ENDINGS[options.format]
     output = options.output or (Path() if own else stored.path.parent)
@@ -158,16 +160,16 @@ def export(**given: Any) -> ExportResult:
     """Export a model to ONNX, OpenVINO or TensorRT, and check it. Takes the options of `marinedet export`."""
     options = ExportOptions(**given_options(ExportOptions, given))
     precision = precision_of(options)
-    if format_of(Path(options.model).expanduser()):
-        raise MarinedetError(f"{options.model} is already an export. Give the weights that it was made from.")
     if precision == "int8":
         require_nncf()
         if options.data is None:
             raise MarinedetError("INT8 needs data=: its train images set the ranges, and its val images check the mAP.")
     if options.format == "engine":
         EngineBuilder(options.device)
-    stored = StoredModel(options.model, options.activation, options.queries)
+    stored = open_model(options.model, options.activation, options.queries)
     path = _destination(stored, options)
+    if path.resolve() == stored.path.resolve() and options.format == "onnx":
+        raise MarinedetError(f"The export would replace its source, {path}. Give another output=.")
     dataset = load_dataset(options.data) if options.data else None
     if dataset and precision == "int8":
         dataset.split("train")

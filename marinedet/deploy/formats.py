@@ -3,7 +3,9 @@
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -14,8 +16,9 @@ from marinedet.backends.engine_file import EngineNotes, notes_path
 from marinedet.backends.form import CARD_FILE, IR_FILES, Form
 from marinedet.backends.tensorrt_build import build_engine, builder_library
 from marinedet.card import METADATA_KEY, ModelCard
+from marinedet.deploy.gathers import without_grid_sample
 from marinedet.deploy.half import to_half
-from marinedet.deploy.quantise import quantised
+from marinedet.deploy.quantise import quantised, with_signed_activations
 from marinedet.files import fingerprint
 from marinedet.models.zoo import architecture_of
 
@@ -30,7 +33,7 @@ class Plan:
     def form(self) -> Form:
         return Form.of(self.card)
 
-    def quantised(self, model: object, node_names: list[str]) -> object:
+    def quantised(self, model: Any, node_names: list[str]) -> Any:
         form, reducible = self.form, architecture_of(self.card).reducible
         batch = 1 if form.dynamic else form.batch
         return quantised(model, node_names, reducible, self.calibration(), batch, symmetric=form.format == "engine")
@@ -38,10 +41,13 @@ class Plan:
     def onnx(self) -> bytes:
         """The graph at the form's precision, with the card inside."""
         model = onnx.load_from_string(self.graph)
+        for_tensorrt = self.form.format == "engine"
+        model = without_grid_sample(model) if for_tensorrt else model
         if self.form.precision == "fp16":
             model = to_half(model, architecture_of(self.card).reducible)
         elif self.form.precision == "int8":
-            model = self.quantised(model, [node.name for node in model.graph.node])  # type: ignore[assignment]
+            model = self.quantised(model, [node.name for node in model.graph.node])
+            model = with_signed_activations(model) if for_tensorrt else model
         onnx.helper.set_model_props(model, {METADATA_KEY: self.card.to_json()})
         return model.SerializeToString()
 
@@ -70,15 +76,15 @@ class EngineBuilder:
         try:
             self.gpu: Gpu | None = Gpu(device)
         except NoGpuError:
-            if device is not None:
-                raise
+            if device is not None or (find_spec("tensorrt") and not find_spec("tensorrt_rtx")):
+                raise  # TensorRT builds only on the GPU that will run the engine
             self.gpu = None
         self._trt = builder_library(self.gpu is not None)
 
     def write(self, graph: bytes, card: ModelCard, probe: tuple[np.ndarray, Outputs], path: Path) -> None:
         trt = self._trt
-        engine = build_engine(trt, graph, Form.of(card))
-        tied_to = self.gpu.name if self.gpu and trt.__name__ == "tensorrt" else None
+        engine = build_engine(trt, graph, Form.of(card), self.gpu is not None)
+        tied_to = self.gpu.name if self.gpu else None
         notes = EngineNotes.of(
             with_export(card, run=self.gpu is not None), (trt.__name__, trt.__version__, tied_to), engine, *probe
         )

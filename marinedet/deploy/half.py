@@ -6,6 +6,10 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from marinedet.backends.base import as_graph_input
+from marinedet.backends.onnx_runtime import open_session
+
+HALF_LIMIT = 16_000  # a quarter of FP16's range, as other pictures may reach higher
 HALF, FLOAT = TensorProto.FLOAT16, TensorProto.FLOAT
 # Ops that are safe in FP16, and how many of their first inputs are data; the others are scales, sizes or indices.
 DATA_INPUTS = dict.fromkeys(("Conv", "Add", "Mul", "Concat"), 99)
@@ -44,3 +48,16 @@ def to_half(model: onnx.ModelProto, reducible: str) -> onnx.ModelProto:
     kept = [tensor for name, tensor in weights.items() if name in used]
     mixed = helper.make_graph(nodes, graph.name, graph.input, graph.output, kept)
     return helper.make_model(mixed, ir_version=model.ir_version, opset_imports=model.opset_import)
+
+
+def peak_in_half(graph: bytes, reducible: str, images: np.ndarray) -> float:
+    """The largest value that the FP16 nodes would hold. On a CPU they compute in float32, which hides an overflow."""
+    model = onnx.load_from_string(graph)
+    watched = [
+        node.output[0]
+        for node in model.graph.node
+        if node.op_type in ("Conv", "Add", "Mul") and re.match(reducible, node.name)
+    ]
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in watched)
+    values = open_session(model.SerializeToString()).run(watched, {"images": as_graph_input(images)})
+    return max(float(np.abs(value).max()) for value in values)

@@ -19,7 +19,7 @@ def _processor() -> str:
 
 
 def hardware() -> str:
-    gpu = "no CUDA GPU"
+    gpu = "no CUDA GPU found"
     with suppress(NoGpuError):
         gpu = Gpu().name
     memory = psutil.virtual_memory().total / 2**30

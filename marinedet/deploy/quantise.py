@@ -10,6 +10,8 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+import onnx
+from onnx.numpy_helper import from_array, to_array
 
 from marinedet.backends.base import as_graph_input
 from marinedet.data.records import Record
@@ -60,17 +62,18 @@ def quantised(
 ) -> Any:
     """`model` is an ONNX or an OpenVINO one. Nodes that are not `reducible` stay float. TensorRT needs `symmetric`."""
     os.environ |= {"NNCF_CI": "1", "OPENVINO_TELEMETRY_OPTOUT": "1", "ORT_DISABLE_TELEMETRY": "1"}  # read on import
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # NNCF imports it, and it looks for CUDA
     import nncf
     from nncf.quantization.advanced_parameters import OverflowFix, QuantizationParameters
     from nncf.quantization.range_estimator import RangeEstimatorParametersSet
 
     nncf.set_log_level(logging.ERROR)
-    signed = QuantizationParameters(mode="symmetric", signedness_to_force=True, per_channel=False)
+    balanced = QuantizationParameters(mode="symmetric", per_channel=False)
     advanced = nncf.AdvancedQuantizationParameters(
         overflow_fix=OverflowFix.DISABLE,
         disable_bias_correction=True,
         activations_range_estimator_params=RangeEstimatorParametersSet.MINMAX,
-        activations_quantization_params=signed if symmetric else None,
+        activations_quantization_params=balanced if symmetric else None,
     )
     batches = list(_batches(inputs, batch))
     with redirect_stdout(io.StringIO()):  # its progress bars
@@ -85,3 +88,14 @@ def quantised(
             ),
             advanced_parameters=advanced,
         )
+
+
+def with_signed_activations(model: onnx.ModelProto) -> onnx.ModelProto:
+    """NNCF gives uint8 to what is never negative, and TensorRT has only int8. Changes `model` itself."""
+    weights = {tensor.name: tensor for tensor in model.graph.initializer}
+    pairs = {tuple(node.input[1:]) for node in model.graph.node if node.op_type.endswith("uantizeLinear")}
+    for scale, zero in ((weights[name] for name in pair) for pair in pairs):
+        if zero.data_type == onnx.TensorProto.UINT8:
+            scale.CopyFrom(from_array(np.asarray(to_array(scale) * 255 / 127, np.float32), scale.name))
+            zero.CopyFrom(from_array(to_array(zero).astype(np.int8), zero.name))
+    return model

@@ -30,12 +30,17 @@ def scan(
 
     by_size = sorted(range(len(records)), key=lambda n: pipeline.placement(records[n].width, records[n].height).canvas)
     loaded = filter(None, map_ahead(load, by_size, min(8, usable_cores() - 1)))
-    done = 0
+    pipeline, done = pipeline.for_pictures(len(records)), 0
+
+    def run(chunk: list[tuple[int, Prepared]]) -> list[tuple[int, Candidates]]:
+        indices, inputs = zip(*chunk, strict=True)
+        return list(zip(indices, pipeline.run(inputs, floor), strict=True))
+
+    chunks = iter(lambda: list(islice(loaded, 1 if pipeline.tile else pipeline.backend.batch)), [])
     with tracked(f"Validating: {weather}") as job:
-        while chunk := list(islice(loaded, 1 if pipeline.tile else pipeline.backend.batch)):
-            indices, inputs = zip(*chunk, strict=True)
-            yield from zip(indices, pipeline.run(inputs, floor), strict=True)
-            done += len(chunk)
+        for found in map_ahead(run, chunks, pipeline.backend.lanes):
+            yield from found
+            done += len(found)
             job.report(done / len(records))
 
 

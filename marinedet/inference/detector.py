@@ -18,7 +18,7 @@ from marinedet.inference.pipeline import Pipeline, Prepared
 from marinedet.inference.results import Results
 from marinedet.media.frames import Frame, SourceEvent
 from marinedet.media.images import BadImageError, as_bgr, read_image
-from marinedet.media.sources import Input, Stream, find_inputs, is_video_name
+from marinedet.media.sources import Input, Stream, find_inputs, kind_of
 from marinedet.names import chosen_classes
 from marinedet.options.declare import given_options
 from marinedet.options.inference import DetectorOptions, WatchOptions
@@ -77,25 +77,35 @@ class Detector:
             raise MarinedetError(f"Expected a path, a NumPy array or a PIL image, not {type(source).__name__}.")
         for item in [source] if isinstance(source, Source) else source:
             if not isinstance(item, str | int | Path):
-                yield self._detect(self._prepare(Frame(as_bgr(item))))
+                yield self._detect(self._prepare(Frame(as_bgr(item))), self.pipeline)
                 continue
             for outcome in self.run(find_inputs(item), threading.Event()):
                 if isinstance(outcome, BadImageError):
                     raise outcome
-                if events or isinstance(outcome, Results):
+                if isinstance(outcome, Results) or (events and outcome):
                     yield outcome
 
     def run(
         self, inputs: Sequence[Input], stop: threading.Event
-    ) -> Generator[Results | SourceEvent | BadImageError, None, None]:
-        """All that comes of the inputs, in order. A file that cannot be read gives its error, and the rest go on."""
-        for still, alike in groupby(inputs, lambda item: isinstance(item, Path) and not is_video_name(item.name)):
+    ) -> Generator[Results | SourceEvent | BadImageError | None, None, None]:
+        """All that comes of the inputs, in order. A file that cannot be read gives its error, and the rest go on.
+
+        None comes now and then while a lost source is waited for.
+        """
+        for kind, alike in groupby(inputs, kind_of):
             group = list(alike)
-            loaded = map_ahead(self._still, group, min(4, usable_cores())) if still else self._moving(group, stop)
-            for item in loaded:
+            pipeline = self.pipeline.for_pictures({"still": len(group), "video": np.inf, "stream": 1}[kind])
+            loaded = (
+                map_ahead(self._still, group, min(4, usable_cores())) if kind == "still" else self._moving(group, stop)
+            )
+
+            def finish(item: Any, pipeline: Pipeline = pipeline) -> Any:
+                return self._detect(item, pipeline) if isinstance(item, tuple) else item
+
+            for outcome in map_ahead(finish, loaded, pipeline.backend.lanes):
                 if stop.is_set():
                     return
-                yield self._detect(item) if isinstance(item, tuple) else item
+                yield outcome
 
     def _still(self, path: Any) -> Loaded | BadImageError:
         try:
@@ -104,7 +114,9 @@ class Detector:
             error.source = path
             return error
 
-    def _moving(self, inputs: Iterable[Input], stop: threading.Event) -> Iterator[Loaded | SourceEvent | BadImageError]:
+    def _moving(
+        self, inputs: Iterable[Input], stop: threading.Event
+    ) -> Iterator[Loaded | SourceEvent | BadImageError | None]:
         from marinedet.media.live import Watch  # stills need not wait for FFmpeg to load
         from marinedet.media.video import video_frames
 
@@ -119,9 +131,9 @@ class Detector:
                     if isinstance(news, Frame):
                         yield self._prepare(news)
                         continue
-                    if news.event == "source_lost":
+                    if news and news.event == "source_lost":
                         log.warning("Lost %s: %s.", news.source, news.reason)
-                    else:
+                    elif news:
                         log.info("%s is back.", news.source)
                     yield news
             except BadImageError as error:
@@ -133,9 +145,9 @@ class Detector:
             frame = replace(frame, image=degrade(frame.image, weather, Path(frame.source).name, frame.index))
         return frame, self.pipeline.prepare(frame.image)
 
-    def _detect(self, loaded: Loaded) -> Results:
+    def _detect(self, loaded: Loaded, pipeline: Pipeline) -> Results:
         (frame, views), options = loaded, self.options
-        (candidates,) = self.pipeline.run([views], options.conf)
+        (candidates,) = pipeline.run([views], options.conf)
         boxes = candidates.detections(options.conf, options.iou, options.max_det, self.classes)
         if len(views) == 1 and len(boxes) >= self._crowd and np.median(boxes.conf) >= SURE:
             queries, self._crowd = self.card.settings["queries"], np.inf

@@ -1,7 +1,7 @@
 """The one inference path: resize or tile a picture, run a backend, and map its candidates back to the picture."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, islice
 
 import numpy as np
@@ -15,6 +15,7 @@ from marinedet.inference.seams import joined
 from marinedet.media.resize import Placement, padded_side
 
 MAP_CONF = 0.001  # mAP ranks everything above this
+MANY = 8  # pictures
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,10 @@ class Pipeline:
                     "Leave them out, or export it again at their size or with dynamic=True."
                 )
         return cls(backend, card, size or imgsz or card.imgsz, tile)
+
+    def for_pictures(self, count: float) -> "Pipeline":
+        """The quickest way through this many pictures."""
+        return replace(self, backend=self.backend.for_throughput()) if count >= MANY else self
 
     def placement(self, width: int, height: int) -> Placement:
         return Placement.of(width, height, self.imgsz, self.card.resize)

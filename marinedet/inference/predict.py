@@ -16,7 +16,7 @@ from marinedet.inference.window import Window
 from marinedet.inference.writers import Saver, json_line
 from marinedet.media.frames import SourceEvent
 from marinedet.media.images import BadImageError
-from marinedet.media.sources import Input, Stream, find_inputs, is_video_name
+from marinedet.media.sources import Input, Stream, find_inputs, kind_of
 from marinedet.options.declare import given_options
 from marinedet.options.inference import PredictOptions
 from marinedet.process import stop_requests
@@ -51,12 +51,13 @@ def _sinks(options: PredictOptions, inputs: Sequence[Input], folder: Path | None
     sinks: list[Sink] = []
     saver = Saver(folder, inputs, options) if folder and options.saves_pictures_or_labels else None
     if options.save_json:
+        mode = "a" if isinstance(inputs[0], Stream) else "w"  # what a camera once saw cannot be found again
         to_file = folder and options.save_json is True
-        lines = stack.enter_context((folder / "predictions.jsonl").open("w")) if folder and to_file else sys.stdout
+        lines = stack.enter_context((folder / "predictions.jsonl").open(mode)) if folder and to_file else sys.stdout
         sinks.append(lambda news: (lines.write(json_line(news)), lines.flush()))
     if saver:
         stack.callback(saver.close)
-        only_stills = not any(isinstance(item, Stream) or is_video_name(item.name) for item in inputs)
+        only_stills = set(map(kind_of, inputs)) == {"still"}
         sinks.append(stack.enter_context(Behind(saver.save, min(4, usable_cores()) if only_stills else 1)))
     return sinks
 
@@ -82,12 +83,12 @@ def predict(**given: Any) -> PredictResult:
                 log.warning("%s", news)
                 outcome.failed.append(news.source)
                 continue
-            for sink in sinks:
-                sink(news)
+            for sink in sinks if news is not None else ():
+                sink(news)  # type: ignore[arg-type]
             if window and not window.show(news):
                 break
-            if isinstance(news, SourceEvent):
-                outcome.losses += news.event == "source_lost"
+            if not isinstance(news, Results):
+                outcome.losses += news is not None and news.event == "source_lost"
                 continue
             outcome.images += 1
             outcome.dropped += news.dropped or 0

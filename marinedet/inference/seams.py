@@ -57,6 +57,12 @@ def joined(views: Sequence[Candidates], windows: np.ndarray, side: int) -> Candi
         for member in group:  # it grows as the pieces of a long object lead on from tile to tile
             if strength[member] >= CREDIBLE * strength[leader]:
                 matches = _same_object(member, np.flatnonzero(free), boxes, windows)
+                if anchor := [earlier for earlier in group if not cut[earlier]][:1]:
+                    # A sliver may fit two objects. It must not join them.
+                    matches = np.union1d(matches[cut[matches]], _same_object(anchor[0], matches, boxes, windows))
+                elif not cut[matches].all():
+                    first = matches[~cut[matches]][0]
+                    matches = np.union1d(matches[cut[matches]], [first])
                 free[matches] = False
                 group += matches.tolist()
         credible = [member for member in group if strength[member] >= CREDIBLE * strength[leader]]

@@ -29,7 +29,7 @@ class Window:
             )
         self._picture: np.ndarray | None = None
 
-    def show(self, news: Results | SourceEvent) -> bool:
+    def show(self, news: Results | SourceEvent | None) -> bool:
         """False once the user has pressed q or Esc, or closed the window."""
         if self._picture is not None and not cv2.getWindowProperty(TITLE, cv2.WND_PROP_VISIBLE):
             return False
@@ -38,9 +38,11 @@ class Window:
             cv2.namedWindow(TITLE, cv2.WINDOW_AUTOSIZE | cv2.WINDOW_GUI_NORMAL)
             cv2.imshow(TITLE, self._picture)
             return cv2.waitKey(STILL_MS if news.position is None else 1) not in CLOSING_KEYS
-        if self._picture is not None and news.event == "source_lost":  # the last frame must not pass for a live one
+        if (
+            self._picture is not None and news and news.event == "source_lost"
+        ):  # the last frame must not pass for a live one
             cv2.imshow(TITLE, with_banner(self._picture // 4, "Source lost"))
-        return cv2.waitKey(100) not in CLOSING_KEYS
+        return cv2.waitKey(1) not in CLOSING_KEYS
 
     def close(self) -> None:
         if self._picture is not None:

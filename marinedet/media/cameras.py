@@ -41,6 +41,8 @@ def network_feed(container: InputContainer) -> Feed:
     leaving, left = threading.Event(), threading.Event()
     stream, converter, skipping = video_stream(container), VideoReformatter(), False
 
+    aspect = stream.sample_aspect_ratio
+
     def receive() -> None:
         try:
             for packet in container.demux():
@@ -66,7 +68,7 @@ def network_feed(container: InputContainer) -> Feed:
             with suppress(av.FFmpegError):  # joining between key frames, or one damaged packet
                 frames = [] if skipping else packet.decode()
             for frame in frames:
-                yield arrived, partial(upright, frame, converter)
+                yield arrived, partial(upright, frame, converter, aspect)
             if skipping:
                 yield arrived, None
         raise item

@@ -1,5 +1,6 @@
 """The one image reader. Images are uint8 (H, W, 3) in OpenCV's BGR order, turned upright by their EXIF tag."""
 
+import math
 import warnings
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from marinedet.files import write_atomically
 SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 MAX_PIXELS = 120_000_000
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+_REDUCED = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
 
 class BadImageError(MarinedetError):
@@ -45,9 +47,13 @@ def image_size(path: Path) -> tuple[int, int]:
     return (height, width) if turned else (width, height)
 
 
-def read_image(path: Path) -> np.ndarray:
-    image_size(path)  # refuses an oversized or foreign file before it is loaded
-    image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+def read_image(path: Path, long_side: float = math.inf) -> np.ndarray:
+    """A JPEG is decoded at a half, a quarter or an eighth if that still gives `long_side` pixels, which is quicker."""
+    spare = max(image_size(path)) / long_side  # this also refuses an oversized or foreign file before it is loaded
+    content = np.fromfile(path, np.uint8)
+    is_jpeg = content[:2].tobytes() == b"\xff\xd8"
+    mode = next((mode for factor, mode in _REDUCED.items() if is_jpeg and factor <= spare), cv2.IMREAD_COLOR)
+    image = cv2.imdecode(content, mode)
     if image is None:
         raise BadImageError(f"Cannot read {path}: it is damaged or cut short.")
     return image

@@ -3,22 +3,21 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from itertools import chain, repeat
-from urllib.parse import urlsplit
 
 import av
 import numpy as np
+from av.container import InputContainer
 
 from marinedet.errors import MarinedetError
 from marinedet.media.cameras import Feed, network_feed, open_url, reason_of, webcam_feed
 from marinedet.media.frames import Frame, SourceEvent
-from marinedet.media.images import BadImageError, is_image_name
+from marinedet.media.images import BadImageError
 from marinedet.media.sources import Stream
 from marinedet.media.video import recorded_frames
 
-BACK_OFF = (0.25, 0.5, 1, 2, 4, 8)  # seconds before each new attempt; the last repeats
+BACK_OFF = (0.2, 0.5, 1, 2, 4, 8)  # seconds before each new attempt; the last repeats
 FIRST_FRAME_TIMEOUTS = 3  # a new connection must also wait for a key frame
 POLL_SECONDS = 0.1
 
@@ -74,8 +73,7 @@ class Watch:
     stride: int
     stop: threading.Event
 
-    def frames(self, name: str, connect: Callable[[], Feed]) -> Iterator[Frame | SourceEvent]:
-        """A source that fails before its first frame is an error: its address or password is probably wrong."""
+    def _live(self, name: str, connect: Callable[[], Feed]) -> Iterator[Frame | SourceEvent | None]:
         began, earlier, last, lost_at = time.monotonic(), 0, -1, None
         pauses = iter(BACK_OFF)
         while not self.stop.is_set():
@@ -93,34 +91,41 @@ class Watch:
                 except ConnectionError as error:
                     reason = str(error)
             earlier += connection.frames
-            if last < 0:
-                raise MarinedetError(f"Cannot open {name}: {reason}.")
+            if last < 0 and not self.reconnect:  # its address or password is probably wrong
+                raise MarinedetError(f"Cannot open {name}: {reason}. To wait for it instead, give reconnect=SECONDS.")
             if lost_at is None:
                 lost_at, pauses = time.monotonic(), iter(BACK_OFF)
                 yield SourceEvent("source_lost", name, reason)
             if self.reconnect is not None and time.monotonic() - lost_at >= self.reconnect:
                 raise MarinedetError(f"{name} was lost, and not back within {self.reconnect:g} s: {reason}.")
-            self.stop.wait(next(pauses, BACK_OFF[-1]))
+            for _ in range(round(next(pauses, BACK_OFF[-1]) / POLL_SECONDS)):
+                if not self.stop.wait(POLL_SECONDS):
+                    yield None
 
-    def stream(self, source: Stream) -> Iterator[Frame | SourceEvent]:
+    def stream(self, source: Stream) -> Iterator[Frame | SourceEvent | None]:
+        """None is a moment of waiting for a lost source, in which a window can see to its keys."""
         address = source.address
         if isinstance(address, int):
-            yield from self.frames(source.name, lambda: webcam_feed(address))
+            yield from self._live(source.name, lambda: webcam_feed(address))
+            return
+        opened = []
+        if address.startswith("http"):
+            with suppress(av.FFmpegError):  # the next attempt reports it
+                opened.append(open_url(address, self.timeout))
+        if not (opened and _is_file(opened[0])):
+            yield from self._live(
+                source.name, lambda: network_feed(opened.pop() if opened else open_url(address, self.timeout))
+            )
             return
         try:
-            first = open_url(address, self.timeout)
+            with opened[0] as container:
+                yield from recorded_frames(container, source.name, None, self.stride)
+            return
         except av.FFmpegError as error:
-            failure = MarinedetError(f"Cannot open {source.name}: {reason_of(error)}.")
-        else:
-            is_picture = is_image_name(urlsplit(address).path.rpartition("/")[2]) and first.format.name != "mpjpeg"
-            if not (address.startswith("http") and (first.duration or is_picture)):
-                opened = chain([first], map(open_url, repeat(address), repeat(self.timeout)))
-                yield from self.frames(source.name, lambda: network_feed(next(opened)))
-                return
-            try:
-                with first:  # a file on a web server is not live: it has an end, and every frame counts
-                    yield from recorded_frames(first, source.name, None, self.stride)
-                return
-            except av.FFmpegError as error:
-                failure = BadImageError(f"Cannot read {source.name}: {reason_of(error)}.")
-        raise failure  # out here, so that no traceback carries FFmpeg's message with the password
+            reason = reason_of(error)
+        raise BadImageError(f"Cannot read {source.name}: {reason}.")  # out here, so no traceback shows the password
+
+
+def _is_file(container: InputContainer) -> bool:
+    """A file on a web server has an end, and every frame of it counts."""
+    return bool(container.duration) or (bool(container.size) and container.format.name not in ("hls", "mpjpeg"))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from marinedet.errors import MarinedetError, NoImagesError, did_you_mean
 from marinedet.media.images import is_image_name
@@ -27,7 +28,7 @@ VIDEO_SUFFIXES: tuple[str, ...] = (
     ".mpeg",
     ".wmv",
 )
-VIDEO_SUFFIXES += (".flv", ".asf", ".h264", ".h265", ".hevc", ".mjpeg", ".gif")
+VIDEO_SUFFIXES += (".flv", ".asf", ".h264", ".h265", ".hevc", ".mjpeg", ".gif", ".264", ".265", ".3gp", ".dav", ".mxf")
 OTHER_IMAGES = (".heic", ".heif", ".avif", ".dng", ".jp2")
 SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "udp", "tcp")
 MAX_LIST_BYTES = 256 << 20
@@ -73,6 +74,10 @@ def is_video_name(name: str) -> bool:
     return not name.startswith(".") and name.lower().endswith(VIDEO_SUFFIXES)
 
 
+def kind_of(item: Input) -> Literal["still", "video", "stream"]:
+    return "stream" if isinstance(item, Stream) else "video" if is_video_name(item.name) else "still"
+
+
 def _files(source: str | Path, skip: Path | None, videos: bool) -> list[Path]:
     path = Path(source).expanduser()
     if path.is_file():
@@ -82,6 +87,8 @@ def _files(source: str | Path, skip: Path | None, videos: bool) -> list[Path]:
     elif glob.has_magic(str(source)):
         matches = map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207 (Path.glob is relative only)
         files = [match for match in matches if match.is_file()]
+        if skip and not path.absolute().is_relative_to(skip.absolute()):
+            files = [file for file in files if not file.absolute().is_relative_to(skip.absolute())]
     else:
         mistyped_url = re.search(r":[^\\]*@", str(source))
         raise MarinedetError(f"There is no file or folder {redacted(str(source)) if mistyped_url else source}.")

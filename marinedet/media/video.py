@@ -1,6 +1,8 @@
 """Reading recorded video, with PyAV."""
 
+import math
 from collections.abc import Iterator
+from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -23,9 +25,9 @@ def video_stream(container: InputContainer) -> av.VideoStream:
     return stream
 
 
-def upright(frame: av.VideoFrame, converter: VideoReformatter) -> np.ndarray:
-    """BGR, and turned as a player would show it."""
-    image = converter.reformat(frame, format="bgr24").to_ndarray()
+def upright(frame: av.VideoFrame, converter: VideoReformatter, stream_aspect: Fraction | None) -> np.ndarray:
+    """BGR, with square pixels, and turned as a player would show it."""
+    image = converter.reformat(frame, round(frame.width * (stream_aspect or 1)), format="bgr24").to_ndarray()
     turn = TURNS.get(frame.rotation % 360)
     return image if turn is None else cv2.rotate(image, turn)
 
@@ -36,25 +38,34 @@ def recorded_frames(container: InputContainer, source: str, path: Path | None, s
     stream.thread_type = "AUTO"
     fps = float(stream.guessed_rate or stream.average_rate or 25)
     length = (container.duration or 0) / av.time_base
-    index, packets, damaged, start = 0, 0, 0, None
-    for packet in container.demux(stream):
+    index, packets, damaged, reached, position, before = 0, 0, 0, 0.0, 0.0, None
+    for packet in container.demux():
+        reached = max(reached, float((packet.pts or 0) * (packet.time_base or 0)))
+        if packet.stream.index != stream.index:
+            continue
         packets += packet.size > 0
         try:
             frames = packet.decode()
         except av.FFmpegError:
             damaged += 1
             continue
-        damaged += packet.is_corrupt
         for frame in frames:
             assert isinstance(frame, av.VideoFrame)
+            damaged += frame.is_corrupt
             moment = index / fps if frame.pts is None else frame.time
-            start = moment if start is None else start
+            if before is not None:
+                position += moment - before if moment > before else 1 / fps  # a clock may be reset within a file
             if index % stride == 0:
-                done = min(1.0, (moment - start) / length) if length else 0.0
-                yield Frame(upright(frame, converter), source, path, index, moment - start, fps / stride, done)
-            index += 1
-    # An AVI counts the slots of dropped frames too, so only an MP4's count is one of packets.
-    if damaged or not index or ("mp4" in container.format.name and packets < stream.frames - 1):
+                image, done = (
+                    upright(frame, converter, stream.sample_aspect_ratio),
+                    min(1.0, position / (length or math.inf)),
+                )
+                yield Frame(image, source, path, index, position, fps / stride, done)
+            index, before = index + 1, moment
+    # Only these two containers state a length of their own, by which a missing end shows.
+    short_mp4 = "mp4" in container.format.name and packets < len(stream.index_entries) - 1
+    short_mkv = "matroska" in container.format.name and reached < length - 0.5 - 2 / fps
+    if damaged or short_mp4 or short_mkv or not index:
         raise BadImageError(f"{source} is damaged or cut short: {index} frames of it could be read.")
 
 

@@ -63,9 +63,6 @@ class Network(nn.Module):
         """A fresh head for training only, if the architecture has one: (backbone's maps, targets) -> a loss."""
         return None
 
-    def avoid_grid_sample(self) -> None:
-        """From now on, compute the same without GridSample, which several TensorRT versions silently miscompile."""
-
     def class_tensors(self) -> list[str]:
         """Keys of the state dict whose first K rows belong to the K classes."""
         raise NotImplementedError

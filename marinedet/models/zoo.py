@@ -1,6 +1,6 @@
 """The architectures. This file does not import torch, so a name can be looked up without it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -70,14 +70,14 @@ def architecture_of(card: ModelCard) -> Architecture:
     return ARCHITECTURES[card.architecture]
 
 
-def check_settings(architecture: str, given: Mapping[str, Any]) -> None:
+def check_settings(architectures: Sequence[str], given: Mapping[str, Any]) -> None:
     """Refuse options that belong to another architecture, as they would do nothing."""
     for key, value in given.items():
         setting = "queries" if key == "denoising" else key
         owners = [name for name, entry in ARCHITECTURES.items() if setting in entry.settings]
-        if value and owners and architecture not in owners:
+        if value and owners and not set(owners) & set(architectures):
             raise MarinedetError(
-                f"{key}= is for {' and '.join(owners)}, and this model is {architecture}. Leave it out."
+                f"{key}= is for {' and '.join(owners)}, and this model is {architectures[0]}. Leave it out."
             )
 
 

@@ -51,7 +51,9 @@ class WatchOptions(DetectorOptions):
     heatmap: bool = option(False, p.flag, "Draw Grad-CAM: what speaks for the detections")
     vid_stride: int = option(1, p.count, "Take every this many frames of a video or stream")
     timeout: float = option(5.0, p.number(0.1, 3600), "Seconds without a frame, after which a live source is lost")
-    reconnect: float | None = option(None, p.number(0), "Seconds to keep trying a lost source for", "for ever")
+    reconnect: float | None = option(
+        None, p.number(0), "Seconds to wait for a lost or absent source", "for ever, once it has given a frame"
+    )
 
 
 @dataclass(frozen=True)

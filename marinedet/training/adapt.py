@@ -38,16 +38,21 @@ def _settled(given: dict[str, Any], team: Team) -> tuple[AdaptOptions, Domains, 
     options = AdaptOptions(**given)
     if options.target is None and not options.weather:
         raise MarinedetError("Give target=, the images to adapt to, or weather=fog to make them from the source's.")
-    if options.batch % (2 * team.size) and "batch" in given:
-        raise MarinedetError(f"batch must be a multiple of {2 * team.size}: half of it on each device is the target's.")
+    least = 4 * team.size  # alignment needs two images of each domain on each device
+    if "batch" in given and (options.batch % (2 * team.size) or options.batch < least):
+        raise MarinedetError(
+            f"batch must be a multiple of {2 * team.size}, and at least {least}: half of it is the target's."
+        )
     domains, origin = Domains.load(options), Origin.of(options.model, options)
-    if options.patience and not domains.labelled:
-        raise MarinedetError("patience= needs a labelled target, as nothing else shows whether adapting still helps.")
+    if options.patience and not domains.target.val:
+        raise MarinedetError("patience= needs labelled val images of the target, to show whether adapting still helps.")
+    if options.freeze and not domains.labelled:
+        raise MarinedetError("A target with no labels is learned by the backbone alone, so it cannot be frozen.")
     both = replace(domains.source, train=[*domains.source.train, *domains.target.train])
     options = origin.settle(options, given, both, team)
     options = replace(
         options,
-        batch=options.batch + -options.batch % (2 * team.size),
+        batch=max(least, options.batch + -options.batch % (2 * team.size)),
         model=reference(options.model),
         source=dataset_reference(options.source),
         target=options.target and dataset_reference(options.target),

@@ -72,7 +72,9 @@ class _Run:
     def _options_of(self, name: str) -> DistillOptions:
         options = self.options
         if name == "teacher" and (recipe := self._recipe_of(options.teacher)) != self._recipe_of(options.student):
-            options = replace(options, **recipe or {})  # the options' own follow the student
+            options = replace(
+                options, **recipe or {}, clip=DistillOptions().clip if options.optimizer == "sgd" else options.clip
+            )  # the options' own follow the student
         hours = options.time and options.time * TIME_SHARES[name] / sum(TIME_SHARES[stage] for stage in self.stages)
         epochs = {"teacher": options.teacher_epochs, "weather": options.weather_epochs}.get(name) or options.epochs
         return replace(options, time=hours, epochs=epochs, lr0=options.lr0 / 2 if name == "weather" else options.lr0)
@@ -106,7 +108,7 @@ def _teacher(options: DistillOptions, data: TrainingData) -> Model | None:
         return None
     origin = Origin.of(options.teacher, options)
     if options.teacher in ARCHITECTURES:
-        return Model(*origin.start(data, options))
+        return Model(*origin.start(data, replace(options, without=())))
     assert origin.weights is not None and origin.card is not None
     return Model(load_network(origin.weights, origin.card), origin.card, origin.weights)
 
@@ -119,10 +121,11 @@ def _distill(given: dict[str, Any], folder: Path | None, team: Team) -> DistillR
     origin = Origin.of(options.student, options)
     if options.stage == "weather" and origin.card and "optimizer" not in given:
         given = origin.card.provenance.get("recipe", {}) | given  # so that it goes on as after its own clear stage
-    if options.student in ARCHITECTURES and options.teacher.lower() not in (*ARCHITECTURES, "none"):
-        teacher_card = Origin.of(options.teacher, options).card
-        given = {"imgsz": teacher_card.imgsz} | given if teacher_card else given
-    options = origin.settle(DistillOptions(**given), given, data, team)
+    teachers = [Origin.of(options.teacher, options)] if options.teacher.lower() != "none" else []
+    trained = teachers[0].card if teachers and options.teacher not in ARCHITECTURES else None
+    if trained and options.student in ARCHITECTURES and not given.get("tile"):
+        given = {"imgsz": trained.imgsz, "tile": trained.tile} | given
+    options = origin.settle(DistillOptions(**given), given, data, team, *teachers)
     places = {"teacher": reference(options.teacher), "student": reference(options.student)}
     options = replace(options, data=dataset_reference(options.data), **places)  # type: ignore[arg-type]
     teacher, student = _teacher(options, data), Model(*origin.start(data, options))

@@ -44,7 +44,7 @@ class Domains:
 
     @property
     def labelled(self) -> bool:
-        return bool(self.target.val)
+        return any(len(record.labels) for record in self.target.train)
 
     @classmethod
     def load(cls, options: AdaptOptions) -> "Domains":
@@ -74,26 +74,43 @@ class Domains:
                     f"shots={options.shots} is more than {target.name}'s {len(distinct)} train images."
                 )
             theirs = replace(theirs, train=covering_shots(distinct, options.shots, options.seed))
+        if 0 < 2 * (marked := sum(len(record.labels) > 0 for record in theirs.train)) < len(theirs.train):
+            log.warning(
+                "Only %d of the target's %d images have objects. The others are learned as empty sea: "
+                "remove any that are just not labelled.",
+                marked,
+                len(theirs.train),
+            )
         return cls(ours, theirs)
 
     def validator(self, weathers: Sequence[str]) -> Validator:
         """The source as it is, and the target under each weather that it is trained in."""
         trials = {"source": Trial(self.source.val)}
-        if self.labelled:
+        if self.target.val:
             trials |= {f"target_{weather}": Trial(self.target.val, weather) for weather in weathers} or {
                 "target": Trial(self.target.val)
             }
-        return Validator(trials, ranks=self.labelled)
+        return Validator(trials, ranks=bool(self.target.val))
+
+
+def _likeness(record: Record) -> tuple[str, int, int, int]:
+    """The same for a file and for its copies."""
+    return record.path.name, record.path.stat().st_size, record.width, record.height
 
 
 def _without(data: TrainingData, other: TrainingData) -> TrainingData:
-    """`data`, but for the training images that `other` validates on."""
-    held_out = {record.path.resolve() for record in other.val} - {record.path.resolve() for record in data.val}
-    train = [record for record in data.train if record.path.resolve() not in held_out]
+    """`data`, but for the training images that `other` keeps for validating or testing."""
+    theirs, ours = (
+        [r for split in ("val", "test") for r in x.dataset.splits.get(split, []) if r.readable] for x in (other, data)
+    )
+    held_out = set(map(_likeness, theirs)) - set(map(_likeness, ours))
+    train = [record for record in data.train if _likeness(record) not in held_out]
     if not train:
-        raise MarinedetError(f"Every train image of {data.dataset.name} is a val image of {other.dataset.name}.")
+        raise MarinedetError(
+            f"Every train image of {data.dataset.name} is a val or test image of {other.dataset.name}."
+        )
     if left_out := len(data.train) - len(train):
         log.warning(
-            "%d images of %s are not trained on: they are val images of the other set.", left_out, data.dataset.name
+            "%d images of %s are not trained on: the other set validates or tests on them.", left_out, data.dataset.name
         )
     return replace(data, train=train)

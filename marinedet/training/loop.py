@@ -66,6 +66,9 @@ class Loop:
             self.network.backbone.eval().requires_grad_(False)
         self.optimiser = Optimiser(self.objective, options, team.device)
         self.average = MovingAverage(self.network)
+        if options.compile:  # only these have shapes that do not depend on the objects
+            self.network.backbone.compile()
+            self.network.encoder.compile()
         self.state.elapsed = self.state.setup_seconds = team.from_leader(lambda: time.monotonic() - began)
         self._restore()
         self.shared = DistributedDataParallel(self.objective) if team.size > 1 else None
@@ -110,7 +113,7 @@ class Loop:
                 chances = replace(chances, mosaic=Chances.at(progress, 1, self.options).mosaic)
             yield step, chances
 
-    def _learn(self, batch: Batch) -> None:
+    def learn(self, batch: Batch) -> None:
         state = self.state
         torch.manual_seed(hash((self.options.seed, state.step, self.team.rank)) % 2**32)
         state.step += 1
@@ -218,7 +221,7 @@ class Loop:
         with stop_requests() as requested, tracked(stage.title) as job, closing(batches):
             while not state.finished:
                 batch = next(batches)
-                self._learn(batch)
+                self.learn(batch)
                 progress = self._progress(state.step)
                 if not pictured and progress >= self.options.strong_span[0] + 0.02:
                     report.draw_batch(stage.folder, batch, stage.card.names)

@@ -50,9 +50,15 @@ class Origin:
         architecture = architecture_of(self.card) if self.card else ARCHITECTURES[self.architecture]
         return dict(architecture.fine_tuning if self.card else architecture.from_scratch)
 
-    def settle(self, options: AnyOptions, given: dict[str, Any], data: TrainingData, team: Team) -> AnyOptions:
-        """The options, with those that the user left open taken from the recipe, the weights and the data."""
-        check_settings(self.architecture, given)
+    def settle(
+        self, options: AnyOptions, given: dict[str, Any], data: TrainingData, team: Team, *others: "Origin"
+    ) -> AnyOptions:
+        """The options, with those that the user left open taken from the recipe, the weights and the data.
+
+        `others` are models that take part in the same run.
+        """
+        architectures = [origin.architecture for origin in (self, *others)]
+        check_settings(architectures, given)
         defaults = self.recipe()
         if given.get("optimizer", defaults["optimizer"]) != defaults["optimizer"]:
             del defaults["lr0"], defaults["weight_decay"]  # they suit the other optimiser; DEIM's are the fallback
@@ -65,7 +71,7 @@ class Origin:
         options = replace(options, **{key: value for key, value in defaults.items() if key not in given})
         if options.batch % team.size:
             raise MarinedetError(f"batch={options.batch} cannot be shared equally by {team.size} devices.")
-        if "queries" not in ARCHITECTURES[self.architecture].settings:
+        if not any("queries" in ARCHITECTURES[name].settings for name in architectures):
             return options
         most = max(len(record.labels) for record in data.train)
         queries, denoising = query_settings(most, options.queries, options.denoising)
@@ -76,7 +82,7 @@ class Origin:
         chosen = {key: value for key in own if (value := getattr(options, key))}
         if self.card is None:
             return {**own, **chosen}
-        if set(options.without) - set(self.card.settings.get("without", ())):
+        if set(chosen.get("without", ())) - set(self.card.settings.get("without", ())):
             raise MarinedetError(f"without= cannot take parts out of {self.name}, which was trained with them.")
         return self.card.settings | {key: value for key, value in chosen.items() if key == "queries"}
 

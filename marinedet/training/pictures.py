@@ -1,5 +1,6 @@
 """The training images, decoded no larger than needed and kept in a bounded cache."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -74,14 +75,14 @@ class Pictures:
     def _pixels(self, index: int) -> np.ndarray | None:
         if index in self._kept:
             return self._kept[index]
+        long_side = math.inf if self._tile else HEADROOM * self.canvas.max()
         try:
-            image = read_image(self.records[index].path)
+            image = read_image(self.records[index].path, long_side)
         except BadImageError as error:
             log.warning("%s It is left out of training.", error)
             self._kept[index] = None
             return None
-        if self._tile is None:
-            image = rescale(image, min(1, HEADROOM * self.canvas.max() / max(image.shape[:2])))
+        image = rescale(image, min(1, long_side / max(image.shape[:2])))
         if image.nbytes <= self._room:
             self._room -= image.nbytes
             self._kept[index] = image

@@ -17,7 +17,7 @@ from marinedet.progress import log
 from marinedet.training.state import STATE_FILE, read_state
 
 ARGS_FILE = "args.yaml"
-MAY_CHANGE = ("device", "workers", "cache", "plots")  # on resuming
+MAY_CHANGE = ("device", "workers", "cache", "compile", "plots")  # on resuming
 LOCATES = ("resume", "project", "name", "exist_ok", "cfg")
 
 

@@ -31,7 +31,7 @@ class Validator:
 
     def scores(self, network: Network, card: ModelCard, device: torch.device) -> dict[str, dict[str, float]]:
         """mAP, mAP50 and mAP75 of each trial."""
-        pipeline = Pipeline(TorchBackend(network, device), card, card.imgsz, card.tile)
+        pipeline = Pipeline(TorchBackend(network, device, graphs=False), card, card.imgsz, card.tile)
         return {name: mean_precisions(pipeline, trial.records, trial.weather) for name, trial in self.trials.items()}
 
     def __call__(self, network: Network, card: ModelCard, device: torch.device) -> dict[str, float]:

@@ -1,7 +1,6 @@
 """Multi-scale deformable attention, in D-FINE's form with no value or output projection."""
 
 import math
-from itertools import product
 
 import torch
 import torch.nn.functional as F
@@ -10,33 +9,12 @@ from torch import Tensor, nn
 from marinedet.models.dfine.encoder import HEADS
 
 
-def gathered(values: Tensor, grid: Tensor) -> Tensor:
-    """Bilinear grid_sample with zeros outside, as four gathers: (N, C, H, W), (N, Q, P, 2) -> (N, C, Q, P)."""
-    corners = []
-    for axis, side in enumerate(torch.as_tensor(side).float() for side in (values.shape[3], values.shape[2])):
-        position = ((grid[..., axis].flatten(1)[:, None] + 1) * side - 1) / 2  # (N, 1, Q * P)
-        cells = position.floor(), position.floor() + 1
-        inside = [cell.clamp(min=0).minimum(side - 1) for cell in cells]
-        corners.append(
-            [(at.int(), (1 - (position - cell).abs()) * (at == cell)) for at, cell in zip(inside, cells, strict=True)]
-        )
-    flat = values.flatten(2)
-    first, *others = (
-        flat.gather(2, (row * values.shape[3] + column).long().expand(-1, flat.shape[1], -1)) * (across * down)
-        for (column, across), (row, down) in product(*corners)
-    )
-    return sum(others, first).reshape(-1, values.shape[1], grid.shape[1], grid.shape[2])
-
-
 class Sample(nn.Module):
     """Weighted sum of bilinear samples. A module of its own, so that FLOP counting can see it."""
 
-    by_gathers = False
-
     def forward(self, values: Tensor, grid: Tensor, weights: Tensor) -> Tensor:
         """values: (N, C, H, W). grid: (N, Q, P, 2) in [-1, 1]. weights: (N, Q, P). Returns (N, C, Q)."""
-        sampled = gathered(values, grid) if self.by_gathers else F.grid_sample(values, grid, align_corners=False)
-        return (sampled * weights[:, None]).sum(-1)
+        return (F.grid_sample(values, grid, align_corners=False) * weights[:, None]).sum(-1)
 
 
 class DeformableAttention(nn.Module):

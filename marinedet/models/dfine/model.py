@@ -10,7 +10,6 @@ from torch import Tensor
 
 from marinedet.models.dfine.backbone import CHANNELS, HGNet
 from marinedet.models.dfine.decoder import Decoder, Predictions
-from marinedet.models.dfine.deformable import Sample
 from marinedet.models.dfine.denoising import noised_queries
 from marinedet.models.dfine.distillation import distribution_loss
 from marinedet.models.dfine.encoder import HybridEncoder
@@ -97,11 +96,6 @@ class DFine(Network):
     def distributions(self, levels: list[Tensor], classes: Tensor) -> Predictions:
         last = self.decoder(levels)
         return replace(last, logits=last.logits[..., classes])
-
-    def avoid_grid_sample(self) -> None:
-        for module in self.modules():
-            if isinstance(module, Sample):
-                module.by_gathers = True
 
     def class_tensors(self) -> list[str]:
         heads = ("decoder.class_heads.", "decoder.select.score.", "decoder.label_embedding.")
