@@ -22,6 +22,7 @@ MODELS = {  # options, and the paper's mAP, parameters and GFLOPs
     "model-3": ({"without": "decoupled", "guide": False}, "80.2", "2.9", "3.3"),
     "model-4": ({"guide": False}, "82.5", "3.2", "3.7"),
     "gd-det": ({}, "84.8", "3.2", "3.7"),
+    "gd-det-sgd": ({"cfg": "gd-det"}, "84.8", "3.2", "3.7"),
 }
 
 

@@ -56,6 +56,10 @@ def scores(data: str, seed: int) -> dict[str, tuple[float, float]]:
         "adapt without MMD": (marinedet.adapt, joint | {"mmd_weight": 0}),
         "adapt": (marinedet.adapt, joint),
         "adapt, target unlabelled": (marinedet.adapt, joint | {"target": unlabelled(target)}),
+        "adapt without MMD, target unlabelled": (
+            marinedet.adapt,
+            joint | {"target": unlabelled(target), "mmd_weight": 0},
+        ),
     }
     for name, (verb, options) in methods.items():
         runs[name] = run_once(verb, folder / name.replace(",", "").replace(" ", "-"), **options, **shared)

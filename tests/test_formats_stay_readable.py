@@ -1,4 +1,4 @@
-"""Files of format version 1 must open in every later release. A failure here calls for a migration, not a new pin."""
+"""Released files must open in every later release. A failure here calls for a migration, not a new pin."""
 
 import hashlib
 import json
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from marinedet.backends.form import Form
 from marinedet.card import ModelCard
 from marinedet.models.weights import save_tensors
 from marinedet.models.zoo import build
@@ -15,6 +16,10 @@ CARD = (
     '{"format_version": 1, "architecture": "%s", "names": ["a", "b"], "imgsz": [384, 640], "resize": "fit", '
     '"settings": {"activation": "silu", "queries": 50}, "provenance": {}}'
 )
+CARD_2 = (
+    '{"format_version": 2, "architecture": "gddet", "names": ["a", "b"], "imgsz": 416, "resize": "fit", '
+    '"settings": {"without": []}, "provenance": {}, "tile": 416}'
+)
 STATE = {
     "format_version": 1, "data": "x", "step": 7, "updates": 7, "elapsed": 1.5, "setup_seconds": 0.5, "skipped": 0,
     "best": 0.1,
@@ -23,12 +28,26 @@ STATE = {
 }  # fmt: skip
 
 
+def layout_of(card):
+    layout = sorted((key, list(tensor.shape)) for key, tensor in build(card).state_dict().items())
+    return hashlib.sha256(json.dumps(layout).encode()).hexdigest()[:16]
+
+
 @pytest.mark.parametrize(("architecture", "pinned"), [("dfine-n", "628cc6f70b612be4"), ("dfine-s", "5166ac39475fefe4")])
 def test_tensor_names_and_shapes(architecture, pinned):
     card = ModelCard.from_json(CARD % architecture, Path("old"))
-    assert card.imgsz == (384, 640)
-    layout = sorted((key, list(tensor.shape)) for key, tensor in build(card).state_dict().items())
-    assert hashlib.sha256(json.dumps(layout).encode()).hexdigest()[:16] == pinned
+    assert (card.imgsz, card.tile, layout_of(card)) == ((384, 640), None, pinned)
+
+
+def test_version_2_with_gddet_and_a_tile():
+    card = ModelCard.from_json(CARD_2, Path("old"))
+    assert (card.tile, layout_of(card)) == (416, "283212203a371dcd")
+
+
+def test_an_exports_form():
+    saved = '{"export": {"format": "onnx", "precision": "int8", "size": [384, 640], "batch": 2, "dynamic": false}}'
+    card = ModelCard.from_json(CARD_2.replace('"provenance": {}', f'"provenance": {saved}'), Path("old"))
+    assert Form.of(card).shape == (2, 3, 384, 640)
 
 
 def test_resume_state():

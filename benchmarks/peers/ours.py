@@ -72,7 +72,7 @@ def weather(frame: str) -> dict[str, float]:
 
 
 def loader(data: str, images: int, cache: bool) -> float:
-    """Seconds per image with a mosaic and weather on every one: in the first epoch or, with the cache, the second."""
+    """Seconds per image with a mosaic and weather on each: from the files or, with the cache, in epoch 2."""
     import torch
 
     from marinedet.data.load import load_dataset
@@ -87,8 +87,8 @@ def loader(data: str, images: int, cache: bool) -> float:
     options, records = LoopOptions(cache=cache), load_dataset(data).split("train")
     batches = Loader(records, options, Team(torch.device("cpu")), WeatherMix(PAPER_MIX, options.clear_share))
     chances = Chances(mosaic=1, photometric=options.photometric, fliplr=options.fliplr)
-    warm_up = batches.steps_per_epoch if cache else 2
-    return seconds_per_call(lambda step: batches.batch(step, chances), images // 16 - 2, warm_up) / 16
+    warm_up = batches.steps_per_epoch if cache else 8
+    return seconds_per_call(lambda step: batches.batch(step, chances), images // 16, warm_up) / 16
 
 
 if __name__ == "__main__":

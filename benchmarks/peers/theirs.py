@@ -99,7 +99,7 @@ def loader(data: str, images: int) -> float:
     order = np.random.default_rng(0).permutation(len(dataset))
     return (
         seconds_per_call(
-            lambda n: dataset.collate_fn([dataset[i] for i in order[16 * n : 16 * n + 16]]), images // 16 - 2, 2
+            lambda n: dataset.collate_fn([dataset[i] for i in order[16 * n : 16 * n + 16]]), images // 16, 8
         )
         / 16
     )

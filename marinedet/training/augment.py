@@ -59,12 +59,20 @@ class Augmenter:
     weather: WeatherMix | None
     clear_view: bool
 
-    def sample(self, index: int, canvas: np.ndarray, zoom: float, chances: Chances, rng: np.random.Generator) -> Sample:
-        """`canvas` is (width, height); `zoom` is the batch's multi-scale factor."""
+    def sample(
+        self,
+        index: int,
+        partners: np.ndarray,
+        canvas: np.ndarray,
+        zoom: float,
+        chances: Chances,
+        rng: np.random.Generator,
+    ) -> Sample:
+        """A mosaic is filled up from `partners`. `canvas` is (width, height), and `zoom` the batch's scale."""
         if rng.random() >= chances.mosaic:
             picture = self.pictures.draw(index, rng)
             return self._paint([picture], [_single(picture, canvas, zoom, chances, rng)], canvas, chances, rng)
-        indices = rng.permutation([index, *rng.integers(len(self.pictures.records), size=3)])
+        indices = rng.permutation([index, *rng.choice(partners, 3)])
         pictures = [self.pictures.draw(index, rng) for index in indices.tolist()]
         wholes, windows = layout.mosaic_cells(np.stack([picture.size for picture in pictures]) * zoom, canvas, rng)
         tiles = [Tile(*cell, rng.random() < chances.fliplr) for cell in zip(wholes, windows, strict=True)]

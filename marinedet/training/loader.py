@@ -19,6 +19,8 @@ from marinedet.training.pictures import Pictures
 from marinedet.training.team import Team
 from marinedet.weather.mix import WeatherMix
 
+RECENT_STEPS = 8  # mosaics draw on the images of this many, which are still decoded
+
 
 @dataclass
 class Batch:
@@ -89,12 +91,15 @@ class Loader:
         """This process's part of a step's batch. An epoch's last batch is filled up from its first."""
         options, team = self._options, self._team
         epoch, number = divmod(step, self.steps_per_epoch)
-        slots = np.arange(number * options.batch, (number + 1) * options.batch)[team.rank :: team.size]
-        indices = self._epoch[_shuffled(options.seed, epoch, self.images)[slots % self.images]]
+        slots = np.arange((number - RECENT_STEPS + 1) * options.batch, (number + 1) * options.batch)[
+            team.rank :: team.size
+        ]
+        recent = self._epoch[_shuffled(options.seed, epoch, self.images)[slots % self.images]]
+        indices = recent[-options.batch // team.size :]
         rng = np.random.default_rng([options.seed, step, team.rank, 1])
         zoom = rng.uniform(0.75, 1.25) if rng.random() < chances.multi_scale else 1.0
         canvas = np.array([padded_side(side * zoom) for side in self.canvas])
-        samples = [self._augmenter.sample(index, canvas, zoom, chances, rng) for index in indices.tolist()]
+        samples = [self._augmenter.sample(index, recent, canvas, zoom, chances, rng) for index in indices.tolist()]
         if len(samples) > 1 and rng.random() < chances.mixup:
             share = rng.uniform(0.45, 0.55)
             samples = [_blended(sample, samples[row - 1], share) for row, sample in enumerate(samples)]

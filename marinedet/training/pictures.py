@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from marinedet.media.resize import Placement, rescale
 from marinedet.progress import log
 
 CACHE_BYTES = 4 << 30
+RECENT_BYTES = 400 << 20  # beside the cache, for the images that mosaics are about to use again
 HEADROOM = 1.5  # pixels kept per input pixel, so that a crop still has detail to show
 WHOLE_SHARE, ANYWHERE_SHARE = 0.1, 0.25  # of tiled training's pictures; the others are tiles around an object
 
@@ -44,6 +46,11 @@ class Pictures:
         self.canvas = np.array([tile, tile]) if tile else np.percentile(canvases, 90, axis=0, method="higher")
         self._room = CACHE_BYTES if cache else 0
         self._kept: dict[int, np.ndarray | None] = {}
+        self._long_side = math.inf if tile else HEADROOM * self.canvas.max()
+        largest = max(
+            3 * r.width * r.height * min(1, self._long_side / max(r.width, r.height, 1)) ** 2 for r in records
+        )
+        self._recently_read = lru_cache(int(RECENT_BYTES / max(largest, 1)))(self._read)
 
     def epoch(self) -> np.ndarray:
         """The records that one epoch draws. With tiles, an image comes once per tile that holds objects."""
@@ -75,15 +82,16 @@ class Pictures:
     def _pixels(self, index: int) -> np.ndarray | None:
         if index in self._kept:
             return self._kept[index]
-        long_side = math.inf if self._tile else HEADROOM * self.canvas.max()
-        try:
-            image = read_image(self.records[index].path, long_side)
-        except BadImageError as error:
-            log.warning("%s It is left out of training.", error)
-            self._kept[index] = None
-            return None
-        image = rescale(image, min(1, long_side / max(image.shape[:2])))
-        if image.nbytes <= self._room:
-            self._room -= image.nbytes
+        image = self._recently_read(index)
+        if image is None or image.nbytes <= self._room:
+            self._room -= 0 if image is None else image.nbytes
             self._kept[index] = image
         return image
+
+    def _read(self, index: int) -> np.ndarray | None:
+        try:
+            image = read_image(self.records[index].path, self._long_side)
+        except BadImageError as error:
+            log.warning("%s It is left out of training.", error)
+            return None
+        return rescale(image, min(1, self._long_side / max(image.shape[:2])))
