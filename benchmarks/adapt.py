@@ -12,14 +12,23 @@ import shutil
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
+import torch
 from experiment import run_once, show_progress, table
 
 import marinedet
+from marinedet.backends.loading import StoredModel
 from marinedet.data.crops import every_tile
 from marinedet.data.load import load_dataset
 from marinedet.data.records import Dataset, Record
 from marinedet.data.write import write_copy
+from marinedet.media.images import read_image
+from marinedet.media.resize import Placement
+from marinedet.models.alignment import alignment_loss
+from marinedet.models.network import to_network_input
+from marinedet.training.adaptation import ALIGNED_LEVELS
 from marinedet.training.domains import covering_shots
+from marinedet.weather.mix import degrade
 
 RUNS = Path("runs/benchmark-adapt")
 SHOTS, SOURCE_EPOCHS = 60, 24
@@ -34,8 +43,8 @@ def copied(dataset: Dataset, train: list[Record], folder: Path, weather: str) ->
     return folder
 
 
-def scores(data: str, seed: int) -> dict[str, tuple[float, float]]:
-    """Each method's clear and foggy mAP. It scores the last weights, so the val images choose nothing."""
+def scores(data: str, seed: int) -> dict[str, tuple[float, float, float]]:
+    """Each method's clear mAP, foggy mAP and feature gap. The last weights are scored, not the best."""
     dataset, folder = load_dataset(data), RUNS / f"seed-{seed}"
     train = dataset.split("train")
     shots = covering_shots(train, SHOTS, seed)
@@ -63,7 +72,10 @@ def scores(data: str, seed: int) -> dict[str, tuple[float, float]]:
     }
     for name, (verb, options) in methods.items():
         runs[name] = run_once(verb, folder / name.replace(",", "").replace(" ", "-"), **options, **shared)
-    return {name: clear_and_foggy(run.last, data) for name, run in runs.items()}
+    return {
+        name: (*clear_and_foggy(run.last, data), feature_gap(run.last, dataset.split("val")))
+        for name, run in runs.items()
+    }
 
 
 def unlabelled(target: Path) -> Path:
@@ -76,6 +88,16 @@ def clear_and_foggy(weights: Path, data: str) -> tuple[float, float]:
         marinedet.val(model=weights, data=data, weather="fog", plots=False, project=saved.parent.parent, exist_ok=True)
     metrics = json.loads(saved.read_text())
     return 100 * metrics["clear"]["mAP"], 100 * metrics["fog"]["mAP"]
+
+
+@torch.no_grad()
+def feature_gap(weights: Path, records: list[Record]) -> float:
+    """The alignment loss between a third of the val images and the same ones in fog."""
+    clear = [(read_image(record.path), record.key) for record in records[::3]]
+    images = [image for image, _ in clear] + [degrade(image, "fog", key) for image, key in clear]
+    inputs = np.stack([Placement.of(*image.shape[1::-1], (192, 256), "fit").apply(image) for image in images])
+    maps = StoredModel(str(weights)).network.backbone(to_network_input(torch.from_numpy(inputs)))
+    return alignment_loss(maps[-ALIGNED_LEVELS:], len(clear)).item()
 
 
 def summary(values: list[float]) -> str:
@@ -95,6 +117,7 @@ if __name__ == "__main__":
             "Fog mAP": summary([seed[name][1] for seed in seeds]),
             "Fog, % of own clear": f"{fmean(100 * seed[name][1] / seed[name][0] for seed in seeds):.0f}",
             "Clear, % of source only": f"{fmean(100 * seed[name][0] / seed['source only'][0] for seed in seeds):.0f}",
+            "Feature gap": f"{fmean(seed[name][2] for seed in seeds):.2f}",
         }
         for name in seeds[0]
     }
