@@ -111,7 +111,7 @@ class Rows:
         if exported:
             export = call("theirs", "export", weights=YOLO_WEIGHTS, data=self.ships, int8=False)
             contestants["YOLO11n in OpenVINO"] = lambda: run([YOLO, *theirs, f"model={export}", "imgsz=384,640"])
-        contestants |= {name: lambda name=name: run([OURS, *ours, f"model={name}"]) for name in MODELS}
+        contestants |= {name: lambda name=name: run([OURS, *ours, f"model={WORK / name}"]) for name in MODELS}
         report(work, in_turns(contestants), list(MODELS))
 
     def folder(self) -> None:

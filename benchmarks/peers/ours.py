@@ -8,6 +8,7 @@ import numpy as np
 from stopwatch import seconds_per_call, serve
 
 import marinedet
+from marinedet.process import keep_freed_memory
 
 
 def train(model: str, data: str, folder: str, hours: float) -> dict[str, float]:
@@ -43,7 +44,6 @@ def training_step(
     from marinedet.models.network import Targets
     from marinedet.models.zoo import build
     from marinedet.options.training import LoopOptions
-    from marinedet.process import keep_freed_memory
     from marinedet.training.loader import Batch
     from marinedet.training.loop import Loop, Stage
     from marinedet.training.objective import Supervised
@@ -84,6 +84,7 @@ def loader(data: str, images: int, cache: bool) -> float:
     from marinedet.weather.mix import WeatherMix
 
     cv2.setNumThreads(1)
+    keep_freed_memory()  # as the training loop does
     options, records = LoopOptions(cache=cache), load_dataset(data).split("train")
     batches = Loader(records, options, Team(torch.device("cpu")), WeatherMix(PAPER_MIX, options.clear_share))
     chances = Chances(mosaic=1, photometric=options.photometric, fliplr=options.fliplr)

@@ -19,10 +19,10 @@ def use_all_cores() -> None:
 
 
 def yolo_command(words: list[str]) -> None:
+    sys.argv = ["yolo", *words]  # read on import
     from ultralytics.cfg import entrypoint
 
     use_all_cores()
-    sys.argv = ["yolo", *words]
     entrypoint()
 
 

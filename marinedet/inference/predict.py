@@ -19,7 +19,7 @@ from marinedet.media.images import BadImageError
 from marinedet.media.sources import Input, Stream, find_inputs, kind_of
 from marinedet.options.declare import given_options
 from marinedet.options.inference import PredictOptions
-from marinedet.process import stop_requests
+from marinedet.process import keep_freed_memory, stop_requests
 from marinedet.progress import log, tracked
 from marinedet.threads import Behind, usable_cores
 
@@ -75,6 +75,7 @@ def predict(**given: Any) -> PredictResult:
     what = next(iter(places)) if len(places) == 1 else f"{len(places)} files"
     log.info("Running %s with %s on %s.", options.model, detector.pipeline.backend.description, what)
 
+    keep_freed_memory()
     with stop_requests() as stop, tracked("Predicting") as job, ExitStack() as stack:
         sinks = _sinks(options, inputs, folder, stack)
         stack.callback(window.close) if window else None

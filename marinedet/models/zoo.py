@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from marinedet.models.network import Network
 
 
-# Attention, decoders and box arithmetic stay float32: they lose the most accuracy, and save the least time.
+# Decoders, box arithmetic and most of attention stay float32: they lose the most accuracy, and save the least time.
 CONVOLUTIONS = r"/(backbone|encoder)/(?!.*context/)"
 
 
@@ -59,7 +59,7 @@ ARCHITECTURES = {
         {"without": ()},
         _MUON | {"lr0": 2e-3},
         _MUON | {"lr0": 1e-3},
-        reducible=rf"{CONVOLUTIONS}|/head/levels\.\d/(branches|shared)",
+        reducible=rf"{CONVOLUTIONS}|.*context/(feed|attention)/[^/]+/MatMul|/head/levels\.\d/(branches|shared)",
     ),
 }
 

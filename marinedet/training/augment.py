@@ -1,5 +1,6 @@
 """Making one training sample: lay tiles out, then paint them, under weather and, if asked, also clear."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -11,7 +12,7 @@ from marinedet.options.training import LoopOptions
 from marinedet.training import layout
 from marinedet.training.colour import distort_colours
 from marinedet.training.layout import Tile
-from marinedet.training.pictures import HEADROOM, Picture, Pictures
+from marinedet.training.pictures import Picture, Pictures
 from marinedet.weather.mix import WeatherMix
 
 MOSAIC_DEGREES = 10
@@ -78,9 +79,9 @@ class Augmenter:
         tiles = [Tile(*cell, rng.random() < chances.fliplr) for cell in zip(wholes, windows, strict=True)]
         flat = self._paint(pictures, tiles, canvas, chances, rng)
         matrix = cv2.getRotationMatrix2D((canvas / 2).tolist(), rng.uniform(-MOSAIC_DEGREES, MOSAIC_DEGREES), 1)
-        views = np.stack(
-            [cv2.warpAffine(view, matrix, canvas.tolist(), flags=cv2.INTER_NEAREST) for view in flat.views]
-        )
+        views = np.empty_like(flat.views)
+        for view, turned in zip(flat.views, views, strict=True):
+            cv2.warpAffine(view, matrix, canvas.tolist(), turned, cv2.INTER_NEAREST)
         boxes, kept = clip_to(layout.turned(flat.boxes, matrix), np.array([0, 0, *canvas]))
         return Sample(views, boxes[kept], flat.labels[kept])
 
@@ -95,14 +96,18 @@ class Augmenter:
                 continue
             whole, patch = _cut(picture.pixels, tile)
             if self.weather:  # it falls before the last of the shrinking, as it does on a camera's picture
-                patch = rescale(patch, min(1, HEADROOM * (right - left) / patch.shape[1]))
+                patch = rescale(patch, 0.5 ** max(0, int(math.log2(patch.shape[1] / (right - left)))))
             else:
                 patch = resize(patch, right - left, bottom - top)
             patch = distort_colours(patch, chances.photometric, rng)
             for view, weather in zip(views, (self.weather, None), strict=False):
-                view[top:bottom, left:right] = resize(
+                painted = resize(
                     weather(patch, rng, picture.magnified) if weather else patch, right - left, bottom - top
                 )
+                if tile.flip:  # last, where the patch is smallest
+                    cv2.flip(painted, 1, view[top:bottom, left:right])
+                else:
+                    view[top:bottom, left:right] = painted
             placed, kept = clip_to(Tile(whole, tile.window, tile.flip).place(picture.boxes), tile.visible())
             boxes.append(placed[kept])
             labels.append(picture.labels[kept])
@@ -126,7 +131,7 @@ def _single(picture: Picture, canvas: np.ndarray, zoom: float, chances: Chances,
 
 
 def _cut(picture: np.ndarray, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
-    """Where the whole picture lies once the cut is rounded to its pixels, and the pixels of the tile's visible part."""
+    """Where the whole picture lies once the cut is rounded to its pixels, and the cut itself, not yet flipped."""
     visible, size = tile.visible(), np.array(picture.shape[1::-1])
     per_canvas_pixel = size / (tile.whole[2:] - tile.whole[:2])
     low = ((visible[:2] - tile.whole[:2]) * per_canvas_pixel).round().clip(0, size - 1).astype(int)
@@ -135,4 +140,4 @@ def _cut(picture: np.ndarray, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
     patch = picture[low[1] : high[1], columns]
     scale = (visible[2:] - visible[:2]) / (high - low)
     corner = visible[:2] - low * scale
-    return np.concatenate([corner, corner + size * scale]), cv2.flip(patch, 1) if tile.flip else patch
+    return np.concatenate([corner, corner + size * scale]), patch

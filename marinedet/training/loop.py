@@ -214,8 +214,7 @@ class Loop:
         state, stage, workers = self.state, self.stage, self.options.workers
         if workers is None:
             workers = 0 if self.team.device.type == "cpu" else min(8, usable_cores())
-        if self.team.device.type == "cpu":
-            keep_freed_memory()
+        keep_freed_memory()
         batches = map_ahead(lambda request: stage.loader.batch(*request), self._requests(), workers)
         pictured = not (self.options.plots and self.team.leads)
         with stop_requests() as requested, tracked(stage.title) as job, closing(batches):
