@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import time
 from pathlib import Path
 
 import cv2
@@ -36,6 +37,26 @@ def test_the_compiled_path_gives_the_torch_paths_detections_at_more_sizes_than_i
         assert compiled.cls.tolist() == eager.cls.tolist() != []
         np.testing.assert_allclose(compiled.xyxy, eager.xyxy, atol=0.05)
         np.testing.assert_allclose(compiled.conf, eager.conf, atol=1e-4)
+
+
+def test_many_pictures_run_side_by_side_in_order_but_the_first_runs_alone(trained, scenes, monkeypatch):
+    from marinedet.backends.openvino_cpu import OpenVinoBackend
+
+    infer, calls = OpenVinoBackend._infer, []
+
+    def slow_at_first(self, *arguments):
+        calls.append("in")
+        time.sleep(0.2 * (len(calls) == 1))
+        outputs = infer(self, *arguments)
+        calls.append("out")
+        return outputs
+
+    monkeypatch.setattr(OpenVinoBackend, "_infer", slow_at_first)
+    detector = Detector(trained.last, device="cpu")
+    results = detector(scenes / "images")
+    assert calls[:2] == ["in", "out"]
+    for result in results:
+        np.testing.assert_allclose(result.boxes.xyxy, detector(result.path)[0].boxes.xyxy, atol=0.01)
 
 
 def test_paths_arrays_and_pil_images_give_the_same_objects(detector, photo):

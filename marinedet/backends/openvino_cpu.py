@@ -81,6 +81,11 @@ class OpenVinoBackend(Backend):
             shape = images.shape if images.shape in self._requests or len(self._requests) < FIXED_SIZES else ANY_SIZE
             if shape not in self._requests:
                 self._requests[shape] = self._load(shape)
+                # Alone: two threads that make a process's first tensors at once can deadlock in OpenVINO's bindings.
+                return self._infer(shape, rgb, count)
+        return self._infer(shape, rgb, count)
+
+    def _infer(self, shape: tuple[int, ...], rgb: np.ndarray, count: int) -> Outputs:
         request = self._requests[shape].get()
         try:
             outputs = request.infer(rgb, share_inputs=True)
