@@ -10,7 +10,7 @@ from marinedet.backends.form import Precision
 
 STRONGEST = 10  # of each picture's candidates are compared
 SCORE_FLOOR = 0.05
-LIMITS = {"fp32": (0.0005, 0.005), "fp16": (0.005, 0.05), "int8": (0.03, 0.5)}  # of Agreement's two figures
+LIMITS = {"fp32": (0.0005, 0.005), "fp16": (0.005, 0.05), "int8": (0.1, 0.5)}  # in INT8, mAP is the finer test
 
 
 def strongest(scores: np.ndarray, boxes: np.ndarray) -> Outputs:

@@ -40,7 +40,7 @@ def _print_formats(model: str, rows: list[Row]) -> None:
     print_table(
         f"{model}: {first.parameters / 1e6:.2f} M parameters, {first.gflops:.2f} GFLOPs, input {_input(first)}. "
         "Times are ms, p50/p99",
-        ["Format", "MB", *STAGES.values(), "FPS", "RAM MB", *(f"mAP {weather}" for weather in first.scores)],
+        ["Format", "MB", *STAGES.values(), "FPS", "RAM MB"],
         [
             [
                 f"{row.format} {row.precision}",
@@ -48,11 +48,13 @@ def _print_formats(model: str, rows: list[Row]) -> None:
                 *(_ms(row, stage) for stage in STAGES),
                 f"{row.timing['fps']:.1f}",
                 f"{row.timing['memory_mb']:.0f}",
-                *row.scores.values(),
             ]
             for row in rows
         ],
     )
+    if first.scores:
+        scores = [[f"{row.format} {row.precision}", *row.scores.values()] for row in rows]
+        print_table("mAP, in clear and simulated weather", ["Format", *first.scores], scores)
 
 
 def run(values: dict[str, str]) -> None:
