@@ -16,7 +16,11 @@ def without_duplicates(boxes: np.ndarray, scores: np.ndarray, groups: np.ndarray
     """Indices of the strongest boxes, none of which overlaps a stronger one of its group by more than `iou`."""
     order = np.argsort(-scores, kind="stable")[: PAIRS_PER_DETECTION * most]
     order = order[areas(boxes[order]) > 0]
-    kept = cv2.dnn.NMSBoxesBatched(to_coco(boxes[order]), scores[order], groups[order].astype(np.int32), 0, iou)  # type: ignore[arg-type]
+    # A box is never removed by a weaker one, so if the strongest few give enough, the others cannot matter.
+    for head in (order[: 2 * most], order):
+        kept = cv2.dnn.NMSBoxesBatched(to_coco(boxes[head]), scores[head], groups[head].astype(np.int32), 0, iou)  # type: ignore[arg-type]
+        if len(kept) >= most or len(head) == len(order):
+            break
     return order[np.asarray(kept, np.int64)[:most]]
 
 
