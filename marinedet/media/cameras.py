@@ -71,7 +71,7 @@ def network_feed(container: InputContainer) -> Feed:
                 yield arrived, partial(upright, frame, converter, aspect)
             if skipping:
                 yield arrived, None
-        raise item
+        raise ConnectionError(reason_of(item))  # a new one: `item` would form a cycle that keeps FFmpeg's threads
     finally:
         leaving.set()
         left.set()
