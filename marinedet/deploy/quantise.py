@@ -67,7 +67,7 @@ def quantised(
     from nncf.quantization.advanced_parameters import OverflowFix, QuantizationParameters
     from nncf.quantization.range_estimator import RangeEstimatorParametersSet
 
-    nncf.set_log_level(logging.ERROR)
+    logging.getLogger("nncf").setLevel(logging.ERROR)
     balanced = QuantizationParameters(mode="symmetric", per_channel=False)
     advanced = nncf.AdvancedQuantizationParameters(
         overflow_fix=OverflowFix.DISABLE,
