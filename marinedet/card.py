@@ -26,6 +26,10 @@ class ModelCard:
     provenance: dict[str, Any] = field(default_factory=dict)
     tile: int | None = None  # the side of the tiles that it was trained on, at the images' own scale
 
+    def tile_for(self, asked: int | None) -> int | None:
+        """The side that `tile=` means for this model: None follows the card, and 0 is no tiles."""
+        return (self.tile if asked is None else asked) or None
+
     def to_json(self) -> str:
         return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)})
 

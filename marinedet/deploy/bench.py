@@ -109,8 +109,8 @@ class _Bench:
 
         @cache
         def exporter(engine: bool) -> Exporter:
-            imgsz, tiled = options.imgsz or model.card.imgsz, model.card.tile if options.tile is None else options.tile
-            if engine and not tiled:  # an engine takes one size
+            imgsz = options.imgsz or model.card.imgsz
+            if engine and not model.card.tile_for(options.tile):  # an engine takes one size
                 imgsz = Placement.of(width, height, imgsz, model.card.resize).canvas[::-1]
             chosen = ExportOptions(
                 imgsz=imgsz, tile=options.tile, weather=options.weather, device=options.device if engine else None

@@ -56,7 +56,7 @@ class Exporter:
         """INT8 is calibrated on the dataset's train split. If `scored`, every export must keep its val mAP."""
         card, self._stored, self._options, self._dataset = stored.card, stored, options, dataset
         imgsz: ImageSize = options.imgsz or card.imgsz
-        tile = (card.tile if options.tile is None else options.tile) or None
+        tile = card.tile_for(options.tile)
         takes_any = isinstance(imgsz, int) and card.resize == "fit" and options.format != "engine"
         self._dynamic = takes_any if options.dynamic is None else options.dynamic
         self._size = imgsz if isinstance(imgsz, tuple) else self._usual_size(imgsz, tile)

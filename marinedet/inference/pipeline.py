@@ -39,8 +39,8 @@ class Pipeline:
 
     @classmethod
     def of(cls, backend: Backend, card: ModelCard, imgsz: ImageSize | None, tile: int | None) -> "Pipeline":
-        """What is None follows the card, and a tile of 0 is none."""
-        tile = (card.tile if tile is None else tile) or None
+        """What is None follows the card."""
+        tile = card.tile_for(tile)
         if size := backend.size:
             fits = imgsz in (None, size, max(size)) and (tile or 0) <= min(size)
             if not fits:
