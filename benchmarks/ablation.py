@@ -6,10 +6,9 @@ A third of the images stay clear, and the others get fixed haze, light or dense 
 val alike. Every run resumes, and models can run side by side.
 """
 
-import argparse
 from pathlib import Path
 
-from experiment import run_once, show_progress, table
+from experiment import data_and_parts, run_once, table
 
 import marinedet
 from marinedet.backends.loading import StoredModel
@@ -41,12 +40,8 @@ def row(name: str, data: Path) -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data")
-    parser.add_argument("models", nargs="*", default=list(MODELS), help=", ".join(MODELS))
-    arguments = parser.parse_args()
-    show_progress()
+    dataset_path, models = data_and_parts(__doc__, "models", list(MODELS))
     hazy = RUNS / "hazy"
     if not hazy.exists():
-        marinedet.survey(data=arguments.data, weather="clear:1,haze:2", format="yolo", output=hazy, project=RUNS)
-    table("Model", {name: row(name, hazy) for name in arguments.models})
+        marinedet.survey(data=dataset_path, weather="clear:1,haze:2", format="yolo", output=hazy, project=RUNS)
+    table("Model", {name: row(name, hazy) for name in models})

@@ -6,7 +6,6 @@ Each seed draws its own 60 training images, puts fixed fog on them, and takes th
 scored on the val images under `val weather=fog`. Every run resumes, and seeds can run side by side.
 """
 
-import argparse
 import json
 import shutil
 from pathlib import Path
@@ -14,7 +13,7 @@ from statistics import fmean
 
 import numpy as np
 import torch
-from experiment import run_once, show_progress, table
+from experiment import data_and_parts, run_once, table
 
 import marinedet
 from marinedet.backends.loading import StoredModel
@@ -105,12 +104,8 @@ def summary(values: list[float]) -> str:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data")
-    parser.add_argument("seeds", nargs="*", type=int, default=[0, 1, 2])
-    arguments = parser.parse_args()
-    show_progress()
-    seeds = [scores(arguments.data, seed) for seed in arguments.seeds]
+    dataset_path, numbers = data_and_parts(__doc__, "seeds", [0, 1, 2])
+    seeds = [scores(dataset_path, seed) for seed in numbers]
     rows = {
         name: {
             "Clear mAP": summary([seed[name][0] for seed in seeds]),

@@ -6,12 +6,11 @@ Every step resumes, and a finished one is skipped. Only w-mtd waits for another 
 side by side.
 """
 
-import argparse
 from pathlib import Path
 
 import numpy as np
 from bootstrap import read_results, resampled_map, resamples, with_interval
-from experiment import run_once, show_progress, table
+from experiment import data_and_parts, run_once, table
 
 import marinedet
 from marinedet.data.load import load_dataset
@@ -72,10 +71,6 @@ def report(data: str) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data")
-    parser.add_argument("steps", nargs="*", default=[*STEPS, "report"], help=", ".join([*STEPS, "report"]))
-    arguments = parser.parse_args()
-    show_progress()
-    for name in arguments.steps:
-        report(arguments.data) if name == "report" else run(name, arguments.data)
+    dataset_path, steps = data_and_parts(__doc__, "steps", [*STEPS, "report"])
+    for name in steps:
+        report(dataset_path) if name == "report" else run(name, dataset_path)

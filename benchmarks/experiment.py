@@ -1,7 +1,8 @@
 """What the training benchmarks share: runs that resume, and Markdown tables."""
 
+import argparse
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,16 @@ from typing import Any
 def show_progress() -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("marinedet").setLevel(logging.INFO)
+
+
+def data_and_parts(description: str, title: str, parts: Sequence[object]) -> tuple[str, list[Any]]:
+    """Read `DATASET [PART ...]`, which is every part unless some are named, and turn progress on."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data")
+    parser.add_argument(title, nargs="*", type=type(parts[0]), default=list(parts), help=", ".join(map(str, parts)))
+    arguments = parser.parse_args()
+    show_progress()
+    return arguments.data, getattr(arguments, title)
 
 
 def run_once(verb: Callable[..., Any], folder: Path, **options: Any) -> Any:

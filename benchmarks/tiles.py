@@ -5,10 +5,9 @@
 Every run resumes. It scores the last weights, so the val images choose nothing.
 """
 
-import argparse
 from pathlib import Path
 
-from experiment import run_once, show_progress, table
+from experiment import data_and_parts, run_once, table
 
 import marinedet
 
@@ -25,9 +24,5 @@ def row(name: str, data: str) -> dict[str, str]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data")
-    parser.add_argument("runs", nargs="*", default=list(SIZES), help=", ".join(SIZES))
-    arguments = parser.parse_args()
-    show_progress()
-    table("mAP50, %", {name: row(name, arguments.data) for name in arguments.runs})
+    dataset_path, runs = data_and_parts(__doc__, "runs", list(SIZES))
+    table("mAP50, %", {name: row(name, dataset_path) for name in runs})
