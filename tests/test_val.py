@@ -54,6 +54,14 @@ def test_scores_and_confusion_of_a_case_worked_by_hand():
     assert coco_scores([truth], [Boxes.none()], classes=2).by_threshold()["mAP"] == 0
 
 
+def test_the_best_threshold_keeps_the_true_boxes_and_no_false_one():
+    places = [[100 * n, 0, 100 * n + 50, 50] for n in range(5)]
+    truth = record(places[:2], [0, 0], [0, 0])
+    boxes = found(*([*place, conf, 0] for place, conf in zip(places, (0.9, 0.6, 0.5, 0.4, 0.3), strict=True)))
+    scores = coco_scores([truth], [boxes], classes=2)
+    assert (scores.best_conf(0), scores.best_conf(1)) == (pytest.approx(0.6), None)
+
+
 def test_all_weathers_make_one_table_and_their_files(trained, scenes, cli):
     output = cli("val", model=trained.last, data=scenes, weather="all", split="train").output
     metrics = json.loads(Path("runs/val/metrics.json").read_text())

@@ -16,8 +16,11 @@ def run(values: dict[str, str]) -> None:
 
     print_table(
         f"{result.data}, clear: {clear['images']} images, {clear['instances']} objects; {at_conf}",
-        ["Class", "Objects", *SCORES, "P", "R"],
-        [[name, metrics["instances"], *columns(metrics)] for name, metrics in clear["classes"].items()],
+        ["Class", "Objects", *SCORES, "P", "R", "Best conf"],
+        [
+            [name, metrics["instances"], *columns(metrics), metrics["best_conf"]]
+            for name, metrics in clear["classes"].items()
+        ],
     )
     width, height = result.input_size
     print_table(

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from marinedet.boxes import to_coco
 from marinedet.data.collect import IGNORED_NAMES, Mark, Marked, finite_numbers, stated_size
@@ -78,6 +80,16 @@ def _image_folder(
     return next(way for way, found in hits.items() if 2 * found >= most)
 
 
+def _outline(segmentation: Any) -> np.ndarray | None:
+    """Only a single polygon is one. Masks and objects in several pieces are known by their boxes alone."""
+    match segmentation:
+        case [list(values)] if len(values) >= 6:
+            with suppress(ValueError, TypeError):
+                points = np.array(values, np.float32).reshape(-1, 2)
+                return points if np.isfinite(points).all() else None
+    return None
+
+
 def _mark(annotation: dict[str, Any], names: dict[int, str]) -> Mark:
     if (category := int(annotation["category_id"])) not in names:
         raise ValueError(f"category {category} has no name")
@@ -87,7 +99,7 @@ def _mark(annotation: dict[str, Any], names: dict[int, str]) -> Mark:
     if min(width, height) < 0:
         raise ValueError("its bbox has a negative width or height")
     crowd = any(str(annotation.get(key)).lower() in ("1", "1.0", "true") for key in ("iscrowd", "ignore"))
-    return Mark(names[category], x, y, x + width, y + height, crowd)
+    return Mark(names[category], x, y, x + width, y + height, crowd, _outline(annotation.get("segmentation")))
 
 
 def _real_categories(categories: list[dict[str, Any]], used: set[int]) -> dict[str, int]:

@@ -29,6 +29,7 @@ class Mark(NamedTuple):
     x2: float
     y2: float
     crowd: bool = False
+    outline: np.ndarray | None = None  # (P, 2)
 
 
 @dataclass(slots=True)
@@ -108,7 +109,7 @@ class Collector:
     def record(self, marked: Marked) -> Record:
         (width, height), readable = self._size(marked)
         across, down = (width, height) if marked.fractions else (1, 1)
-        marks = dict.fromkeys(marked.marks)
+        marks = {mark[:-1]: mark for mark in marked.marks}.values()
         if (
             not marked.fractions
             and all(max(m.x2, m.y2) < 1.05 for m in marks)
@@ -117,7 +118,7 @@ class Collector:
             raise MarinedetError(f"{marked.origin} gives the boxes of {marked.image.name} from 0 to 1, not in pixels.")
         if len(marks) < len(marked.marks):
             self.note("images with duplicate boxes (kept once)", marked.image)
-        boxes, labels, crowd = [], [], []
+        boxes, labels, crowd, outlines = [], [], [], []
         for mark in marks:
             x1, y1, x2, y2 = mark.x1 * across, mark.y1 * down, mark.x2 * across, mark.y2 * down
             box = max(x1, 0), max(y1, 0), min(x2, width), min(y2, height)
@@ -129,5 +130,7 @@ class Collector:
             boxes.append(box)
             labels.append(self.label(mark.name))
             crowd.append(mark.crowd or labels[-1] == ANY_CLASS)
+            outlines.append(None if mark.outline is None else mark.outline * np.float32([across, down]))
         arrays = np.array(boxes, np.float32).reshape(-1, 4), np.array(labels, np.int64), np.array(crowd, bool)
-        return Record(marked.image, self.key(marked.image), width, height, *arrays, marked.image_id, readable)
+        shapes = tuple(outlines) if any(outline is not None for outline in outlines) else ()
+        return Record(marked.image, self.key(marked.image), width, height, *arrays, marked.image_id, readable, shapes)

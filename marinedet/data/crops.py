@@ -18,9 +18,8 @@ def cropped(record: Record, window: np.ndarray) -> Record:
     kept = visible | (record.crowd & (areas(boxes) > 0))
     width, height = (window[2:] - window[:2]).tolist()
     boxes = (boxes[kept] - np.tile(window[:2], 2)).astype(np.float32)
-    return replace(
-        record, width=width, height=height, boxes=boxes, labels=record.labels[kept], crowd=record.crowd[kept]
-    )
+    labels, crowd = record.labels[kept], record.crowd[kept]
+    return replace(record, width=width, height=height, boxes=boxes, labels=labels, crowd=crowd, outlines=())
 
 
 def every_tile(records: Sequence[Record], side: int | None) -> Cuts:

@@ -1,6 +1,7 @@
 """Datasets as plain records, whatever format they came from."""
 
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ class Record:
     crowd: np.ndarray  # (N,) true for a crowd or an ignored region: not trained on, and neither found nor missed
     image_id: int | str | None = None  # the source's own, for COCO output
     readable: bool = True
+    outlines: tuple[np.ndarray | None, ...] = ()  # each box's polygon (P, 2) in pixels; empty if none has one
 
     def objects(self) -> tuple[np.ndarray, np.ndarray]:
         """Boxes and labels, without the crowds."""
@@ -31,9 +33,10 @@ class Record:
     def relabelled(self, new_labels: np.ndarray, keep: np.ndarray | None = None) -> "Record":
         """`new_labels` and `keep` are indexed by the old label. Regions of any class stay as they are."""
         kept = slice(None) if keep is None else (self.labels == ANY_CLASS) | keep[self.labels]
+        outlines = self.outlines if isinstance(kept, slice) else tuple(compress(self.outlines, kept))
         labels = np.where(self.labels == ANY_CLASS, ANY_CLASS, new_labels[self.labels])
         crowd = self.crowd | (labels == ANY_CLASS)
-        return replace(self, boxes=self.boxes[kept], labels=labels[kept], crowd=crowd[kept])
+        return replace(self, boxes=self.boxes[kept], labels=labels[kept], crowd=crowd[kept], outlines=outlines)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
 import yaml
 
 from marinedet.boxes import to_centres
@@ -36,7 +37,8 @@ def _mark(words: list[str], names: Mapping[int, str]) -> Mark:
         )
         raise ValueError(f"class {index:g} has no name: {known}")
     if len(values) > 4:
-        return Mark(names[int(index)], min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2]))
+        xs, ys, outline = values[::2], values[1::2], np.array(values, np.float32).reshape(-1, 2)
+        return Mark(names[int(index)], min(xs), min(ys), max(xs), max(ys), outline=outline)
     x, y, width, height = values
     if min(width, height) < 0:
         raise ValueError("the box has a negative width or height")

@@ -27,6 +27,7 @@ def _mean(precision: np.ndarray) -> float | None:
 @dataclass(frozen=True)
 class CocoScores:
     precision: np.ndarray  # (10 IoU thresholds, 101 recalls, K classes, sizes: all and then SIZES)
+    confidence: np.ndarray  # likewise: the threshold that reaches each recall
 
     def by_threshold(self, label: int | None = None) -> dict[str, float | None]:
         classes = slice(None) if label is None else label
@@ -38,6 +39,12 @@ class CocoScores:
     def curve(self, label: int) -> np.ndarray:
         """Precision at recalls 0, 0.01, ... 1, at IoU 0.5."""
         return self.precision[0, :, label, 0]
+
+    def best_conf(self, label: int) -> float | None:
+        """The threshold with the highest F1 at IoU 0.5. None if nothing is found."""
+        precision, recall = self.curve(label).clip(min=0), np.linspace(0, 1, 101)
+        f1 = precision * recall / np.maximum(precision + recall, 1e-9)
+        return float(self.confidence[0, f1.argmax(), label, 0]) if f1.any() else None
 
 
 def _indexed(images: int, classes: int, annotations: list[dict[str, Any]]) -> COCO:
@@ -79,4 +86,5 @@ def coco_scorer(records: Sequence[Record], found: Sequence[Boxes], classes: int,
 
 def coco_scores(records: Sequence[Record], found: Sequence[Boxes], classes: int, sizes: bool = True) -> CocoScores:
     """Without `sizes` it scores one area range, not four, and `by_size` is not available."""
-    return CocoScores(coco_scorer(records, found, classes, sizes).eval["precision"][..., 0])
+    tables = coco_scorer(records, found, classes, sizes).eval
+    return CocoScores(tables["precision"][..., 0], tables["scores"][..., 0])

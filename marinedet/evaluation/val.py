@@ -56,10 +56,10 @@ class Trial:
 def _trial(detector: Detector, records: Sequence[Record], common: CommonClasses, weather: str) -> Trial:
     options, classes = detector.options, len(common.names)
     ranked, shown = [Boxes.none()] * len(records), {}
-    for index, everything in scan(detector.pipeline, records, weather, min(MAP_CONF, options.conf)):
+    for index, everything in scan(detector.pipeline, records, weather, min(MAP_CONF, detector.conf)):
         candidates = common.candidates(everything)
         ranked[index] = candidates.ranking(MAP_CONF, options.iou, options.max_det)
-        shown[index] = candidates.detections(options.conf, options.iou, options.max_det)
+        shown[index] = candidates.detections(detector.conf, options.iou, options.max_det)
     confusion = confusion_matrix(records, [shown.get(index, Boxes.none()) for index in range(len(records))], classes)
     return Trial(ranked, shown, coco_scores(records, ranked, classes), confusion)
 
@@ -77,7 +77,9 @@ def _metrics(trial: Trial, clear: Trial, names: Sequence[str], conf: float) -> d
         "unreadable": len(trial.ranked) - len(trial.shown),
         "instances": sum(instances),
         "classes": {
-            name: trial.scores.by_threshold(label) | precision_and_recall(trial.confusion, label) | {"instances": count}
+            name: trial.scores.by_threshold(label)
+            | precision_and_recall(trial.confusion, label)
+            | {"instances": count, "best_conf": trial.scores.best_conf(label)}
             for label, (name, count) in enumerate(zip(names, instances, strict=True))
         },
     }
@@ -143,12 +145,12 @@ def val(**given: Any) -> ValResult:
     width, height = sizes.most_common(1)[0][0]
     parameters, gflops, (height, width) = detector.stored.cost(height, width)
     metrics = {
-        weather: _metrics(trial, trials["clear"], common.names, options.conf) for weather, trial in trials.items()
+        weather: _metrics(trial, trials["clear"], common.names, detector.conf) for weather, trial in trials.items()
     }
     write_atomically(folder / "metrics.json", json.dumps(metrics, indent=1).encode())
     for weather, trial in trials.items() if options.save_json else ():
         name = "predictions.json" if weather == "clear" else f"predictions_{weather}.json"
         write_atomically(folder / name, _coco_results(records, trial.ranked, common.category_ids))
     if options.plots:
-        _draw(folder, trials, records, common.names, options.conf)
+        _draw(folder, trials, records, common.names, detector.conf)
     return ValResult(folder, options.model, dataset.title, metrics, parameters, gflops, (width, height))

@@ -40,9 +40,10 @@ class Detector:
         self.options = chosen = WatchOptions(**given_options(WatchOptions, {"model": model, **options}))
         self.stored = open_model(chosen.model, chosen.activation, chosen.queries)
         self.card = self.stored.card
+        self.conf = self.card.conf if chosen.conf is None else chosen.conf
         self.names = dict(enumerate(self.card.names))
         self.classes = chosen_classes(chosen.classes, self.card.names)
-        self._explain = self.stored.explainer(self.classes, chosen.conf) if chosen.heatmap else None
+        self._explain = self.stored.explainer(self.classes, self.conf) if chosen.heatmap else None
         self.pipeline = Pipeline.of(
             self.stored.backend(chosen.backend, chosen.device), self.card, chosen.imgsz, chosen.tile
         )
@@ -147,8 +148,8 @@ class Detector:
 
     def _detect(self, loaded: Loaded, pipeline: Pipeline) -> Results:
         (frame, views), options = loaded, self.options
-        (candidates,) = pipeline.run([views], options.conf)
-        boxes = candidates.detections(options.conf, options.iou, options.max_det, self.classes)
+        (candidates,) = pipeline.run([views], self.conf)
+        boxes = candidates.detections(self.conf, options.iou, options.max_det, self.classes)
         if len(views) == 1 and len(boxes) >= self._crowd and np.median(boxes.conf) >= SURE:
             queries, self._crowd = self.card.settings["queries"], np.inf
             log.warning("A picture has close to the %d objects that this model can find. Raise queries=.", queries)

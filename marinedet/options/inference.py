@@ -37,7 +37,9 @@ class ModelOptions(Options):
 class DetectorOptions(ModelOptions):
     device: str | None = option(None, p.device, "cpu, mps or a GPU's number", "a CUDA GPU, else cpu")
     backend: str | None = option(None, p.choice("openvino", "torch"), "openvino or torch", "openvino on a CPU")
-    conf: float = option(0.25, p.share, "Least confidence of a detection; in val, for precision and recall but not mAP")
+    conf: float | None = option(
+        None, p.share, "Least confidence of a detection; in val, for precision and recall only", "the model's, or 0.25"
+    )
     iou: float = option(0.7, p.share, "Overlap above which the weaker of two boxes is removed; 1 keeps all")
     max_det: int = option(300, p.count, "Most detections per image")
     classes: tuple[str, ...] | None = option(None, p.words, "The model's classes to keep, by name or number", "all")

@@ -65,7 +65,7 @@ def _adapt(given: dict[str, Any], folder: Path | None, team: Team) -> AdaptResul
     options, domains, origin = _settled(given, team)
     source, target = domains.source, domains.target
     network, card = origin.start(source, options)
-    source.warn_of_tiny_objects(options)
+    source.warn_of_misfits(options)
 
     folder = folder or team.from_leader(lambda: start_run("adapt", options))
     with resumable("adapt", folder):

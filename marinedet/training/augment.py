@@ -6,16 +6,21 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from marinedet.boxes import clip_to
+from marinedet.boxes import areas, clip_to
 from marinedet.media.resize import rescale, resize
 from marinedet.options.training import LoopOptions
 from marinedet.training import layout
-from marinedet.training.colour import distort_colours
+from marinedet.training.backgrounds import emptied
+from marinedet.training.colour import blurred, distort_colours
 from marinedet.training.layout import Tile
+from marinedet.training.paste import Paster
 from marinedet.training.pictures import Picture, Pictures
 from marinedet.weather.mix import WeatherMix
 
-MOSAIC_DEGREES = 10
+COVERED = 0.9  # of the canvas; less leaves room for a backdrop
+SPECK = 3  # pixels; an object that is shrunk to less is no longer one
+
+Layer = tuple[Picture, Tile]
 
 
 @dataclass(frozen=True)
@@ -57,8 +62,10 @@ class Sample:
 @dataclass(frozen=True)
 class Augmenter:
     pictures: Pictures
+    options: LoopOptions  # for what stays the same over a run
     weather: WeatherMix | None
     clear_view: bool
+    paster: Paster | None
 
     def sample(
         self,
@@ -70,27 +77,45 @@ class Augmenter:
         rng: np.random.Generator,
     ) -> Sample:
         """A mosaic is filled up from `partners`. `canvas` is (width, height), and `zoom` the batch's scale."""
-        if rng.random() >= chances.mosaic:
-            picture = self.pictures.draw(index, rng)
-            return self._paint([picture], [_single(picture, canvas, zoom, chances, rng)], canvas, chances, rng)
-        indices = rng.permutation([index, *rng.choice(partners, 3)])
-        pictures = [self.pictures.draw(index, rng) for index in indices.tolist()]
-        wholes, windows = layout.mosaic_cells(np.stack([picture.size for picture in pictures]) * zoom, canvas, rng)
-        tiles = [Tile(*cell, rng.random() < chances.fliplr) for cell in zip(wholes, windows, strict=True)]
-        flat = self._paint(pictures, tiles, canvas, chances, rng)
-        matrix = cv2.getRotationMatrix2D((canvas / 2).tolist(), rng.uniform(-MOSAIC_DEGREES, MOSAIC_DEGREES), 1)
-        views = np.empty_like(flat.views)
-        for view, turned in zip(flat.views, views, strict=True):
-            cv2.warpAffine(view, matrix, canvas.tolist(), turned, cv2.INTER_NEAREST)
-        boxes, kept = clip_to(layout.turned(flat.boxes, matrix), np.array([0, 0, *canvas]))
-        return Sample(views, boxes[kept], flat.labels[kept])
+        options, is_mosaic = self.options, rng.random() < chances.mosaic
+        if is_mosaic:
+            pictures = [self._draw(n, rng) for n in rng.permutation([index, *rng.choice(partners, 3)]).tolist()]
+            wholes, windows = layout.mosaic_cells(np.stack([picture.size for picture in pictures]) * zoom, canvas, rng)
+            tiles = [Tile(*cell, rng.random() < chances.fliplr) for cell in zip(wholes, windows, strict=True)]
+        else:
+            pictures = [self._draw(index, rng)]
+            tiles = [_single(pictures[0], canvas, zoom, chances, options.max_zoom_out, rng)]
+        layers = [(self._pasted(picture, tile, rng), tile) for picture, tile in zip(pictures, tiles, strict=True)]
+        covered = sum(areas(tile.visible()) for tile in tiles) > COVERED * canvas.prod()
+        if not covered and _happens(options.backdrop, rng):
+            layers = self._backdrop(partners, canvas, rng) + layers
+        sample = self._paint(layers, canvas, chances, rng)
+        if is_mosaic and options.degrees:
+            sample = _turned(sample, canvas, rng.uniform(-options.degrees, options.degrees))
+        if _happens(options.blur, rng):
+            sample.views[0] = blurred(sample.views[0], rng)
+        return sample
 
-    def _paint(
-        self, pictures: list[Picture], tiles: list[Tile], canvas: np.ndarray, chances: Chances, rng: np.random.Generator
-    ) -> Sample:
+    def _draw(self, index: int, rng: np.random.Generator) -> Picture:
+        picture = self.pictures.draw(index, rng)
+        return (emptied(picture, rng) if _happens(self.options.background, rng) else None) or picture
+
+    def _pasted(self, picture: Picture, tile: Tile, rng: np.random.Generator) -> Picture:
+        if self.paster is None or not areas(tile.visible()) or rng.random() >= self.options.paste:
+            return picture
+        return self.paster(picture, tile.view(), tile.whole[2] - tile.whole[0], rng)
+
+    def _backdrop(self, partners: np.ndarray, canvas: np.ndarray, rng: np.random.Generator) -> list[Layer]:
+        frame = np.array([0.0, 0.0, *canvas])
+        for index in rng.choice(partners, 3).tolist():
+            if picture := emptied(self.pictures.draw(index, rng), rng):
+                return [(picture, Tile(frame, frame, flip=False))]
+        return []
+
+    def _paint(self, layers: list[Layer], canvas: np.ndarray, chances: Chances, rng: np.random.Generator) -> Sample:
         views = np.zeros((1 + self.clear_view, canvas[1], canvas[0], 3), np.uint8)
         boxes, labels = [np.zeros((0, 4))], [np.zeros(0, np.int64)]
-        for picture, tile in zip(pictures, tiles, strict=True):
+        for picture, tile in layers:
             left, top, right, bottom = tile.visible()
             if picture.pixels is None or right <= left or bottom <= top:
                 continue
@@ -109,16 +134,33 @@ class Augmenter:
                 else:
                     view[top:bottom, left:right] = painted
             placed, kept = clip_to(Tile(whole, tile.window, tile.flip).place(picture.boxes), tile.visible())
+            kept &= (placed[:, 2:] - placed[:, :2]).max(axis=1) >= SPECK
             boxes.append(placed[kept])
             labels.append(picture.labels[kept])
         return Sample(views, np.concatenate(boxes), np.concatenate(labels))
 
 
-def _single(picture: Picture, canvas: np.ndarray, zoom: float, chances: Chances, rng: np.random.Generator) -> Tile:
+def _happens(chance: float, rng: np.random.Generator) -> bool:
+    """Draws nothing for what is switched off, so that it leaves a seed's other draws as they are."""
+    return chance > 0 and rng.random() < chance
+
+
+def _turned(flat: Sample, canvas: np.ndarray, degrees: float) -> Sample:
+    matrix = cv2.getRotationMatrix2D((canvas / 2).tolist(), degrees, 1)
+    views = np.empty_like(flat.views)
+    for view, turned in zip(flat.views, views, strict=True):
+        cv2.warpAffine(view, matrix, canvas.tolist(), turned, cv2.INTER_NEAREST)
+    boxes, kept = clip_to(layout.turned(flat.boxes, matrix), np.array([0, 0, *canvas]))
+    return Sample(views, boxes[kept], flat.labels[kept])
+
+
+def _single(
+    picture: Picture, canvas: np.ndarray, zoom: float, chances: Chances, max_zoom_out: float, rng: np.random.Generator
+) -> Tile:
     flip, size = rng.random() < chances.fliplr, picture.size * zoom
     view = everything = np.array([0.0, 0.0, 1.0, 1.0])  # in fractions of the picture
     if rng.random() < chances.zoom_out:
-        view = layout.zoomed_out(view, rng)
+        view = layout.zoomed_out(view, max_zoom_out, rng)
     if rng.random() < chances.crop:
         view = layout.cropped(view, layout.mirrored(picture.boxes, flip), rng)
     frame = np.array([0, 0, *size])

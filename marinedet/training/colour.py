@@ -1,4 +1,4 @@
-"""DEIM's photometric distortion."""
+"""What differs between cameras: DEIM's photometric distortion, and blur."""
 
 import cv2
 import numpy as np
@@ -20,3 +20,14 @@ def distort_colours(image: np.ndarray, chance: float, rng: np.random.Generator) 
     matrix = brightness * contrast * turn @ (saturation * np.eye(3) + (1 - saturation) * LUMA)
     offset = brightness * (1 - contrast) * (LUMA @ cv2.mean(image)[:3])
     return cv2.transform(image, np.column_stack([matrix[rng.permutation(3)] if happens[4] else matrix, [offset] * 3]))
+
+
+def blurred(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """As a poor lens or a thin video stream shows it: out of focus, heavily compressed, or both."""
+    lot = rng.random()
+    if lot < 0.7:
+        image = cv2.GaussianBlur(image, (0, 0), 0.5 * 4 ** rng.random())
+    if lot < 0.4:
+        return image
+    packed = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(20, 70))])[1]
+    return np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR))

@@ -12,6 +12,7 @@ from marinedet.files import fingerprint
 from marinedet.media.resize import Placement
 from marinedet.options.training import LoopOptions
 from marinedet.progress import log
+from marinedet.training.paste import outlined_objects
 
 TINY_PIXELS = 8
 
@@ -43,7 +44,10 @@ class TrainingData:
         )
         return fingerprint(*self.dataset.names, *contents)
 
-    def warn_of_tiny_objects(self, options: LoopOptions) -> None:
+    def warn_of_misfits(self, options: LoopOptions) -> None:
+        """Say where these options do not suit this data."""
+        if options.paste and not outlined_objects(self.train):
+            log.warning("Nothing is pasted: %s has no whole object labelled with a polygon.", self.dataset.name)
         if options.tile:
             return
         sides = []

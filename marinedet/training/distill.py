@@ -132,7 +132,7 @@ def _distill(given: dict[str, Any], folder: Path | None, team: Team) -> DistillR
     if teacher:
         _check_teacher(teacher, student, options)
         student.card.provenance["teacher"] = teacher.card.architecture
-    data.warn_of_tiny_objects(options)
+    data.warn_of_misfits(options)
 
     run = _Run(options, data, folder or team.from_leader(lambda: start_run("distill", options)), team, began)
     with resumable("distill", run.folder):

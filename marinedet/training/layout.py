@@ -23,6 +23,11 @@ class Tile:
         low, high = np.maximum(self.whole[:2], self.window[:2]), np.minimum(self.whole[2:], self.window[2:])
         return np.concatenate([low, high]).round().astype(int)
 
+    def view(self) -> np.ndarray:
+        """The part of the picture that is seen, in fractions of it."""
+        shown = (self.visible() - np.tile(self.whole[:2], 2)) / np.tile(self.whole[2:] - self.whole[:2], 2)
+        return mirrored(shown[None], self.flip)[0]
+
     def place(self, fractions: np.ndarray) -> np.ndarray:
         """Boxes as fractions of the picture -> boxes on the canvas, unclipped."""
         return mirrored(fractions, self.flip) * np.tile(self.whole[2:] - self.whole[:2], 2) + np.tile(self.whole[:2], 2)
@@ -32,10 +37,10 @@ def mirrored(fractions: np.ndarray, flip: bool) -> np.ndarray:
     return fractions[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [1, 0, 1, 0] if flip else fractions
 
 
-def zoomed_out(view: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A view up to four times as large, with the old one somewhere inside it."""
+def zoomed_out(view: np.ndarray, most: float, rng: np.random.Generator) -> np.ndarray:
+    """A view up to `most` times as large, with the old one somewhere inside it."""
     size = view[2:] - view[:2]
-    extra = size * rng.uniform(0, 3)
+    extra = size * rng.uniform(0, most - 1)
     corner = view[:2] - extra * rng.random(2)
     return np.concatenate([corner, corner + size + extra])
 

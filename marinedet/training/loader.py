@@ -15,6 +15,7 @@ from marinedet.media.resize import padded_side
 from marinedet.models.network import Targets, send
 from marinedet.options.training import LoopOptions
 from marinedet.training.augment import Augmenter, Chances, Sample
+from marinedet.training.paste import Paster
 from marinedet.training.pictures import Pictures
 from marinedet.training.team import Team
 from marinedet.weather.mix import WeatherMix
@@ -78,11 +79,11 @@ class Loader:
         weather: WeatherMix | None = None,
         clear_view: bool = False,
     ) -> None:
-        pictures = Pictures(records, options.imgsz, options.tile or None, options.cache)
+        pictures = Pictures(records, options.imgsz, options.tile or None, options.cache, options.native)
         self._options, self._team, self._epoch = options, team, pictures.epoch()
         self.images, self.canvas = len(self._epoch), pictures.canvas
         self.steps_per_epoch = -(-self.images // options.batch)
-        self._augmenter = Augmenter(pictures, weather, clear_view)
+        self._augmenter = Augmenter(pictures, options, weather, clear_view, Paster(pictures) if options.paste else None)
 
     def batch(self, step: int, chances: Chances) -> Batch:
         return collate(self.samples(step, chances), step, self._team)

@@ -66,7 +66,7 @@ def _train(given: dict[str, Any], folder: Path | None, team: Team) -> TrainResul
     options = origin.settle(options, given, data, team)
     options = replace(options, model=reference(options.model), data=dataset_reference(options.data))
     network, card = origin.start(data, options)
-    data.warn_of_tiny_objects(options)
+    data.warn_of_misfits(options)
 
     folder = folder or team.from_leader(lambda: start_run("train", options))
     mix = WeatherMix(options.weather, options.clear_share) if options.weather else None
