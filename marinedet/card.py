@@ -9,8 +9,7 @@ from safetensors import SafetensorError, safe_open
 
 from marinedet.errors import MarinedetError
 
-FORMAT_VERSION = 3  # version 1 has no tile, and version 2 no conf
-USUAL_CONF = 0.25
+FORMAT_VERSION = 3  # version 1 has no tile, and version 2 no conf or iou
 METADATA_KEY = "marinedet"
 
 ImageSize = int | tuple[int, int]  # the long side, or (height, width)
@@ -26,7 +25,8 @@ class ModelCard:
     settings: dict[str, Any] = field(default_factory=dict)  # the architecture's own, such as the query count
     provenance: dict[str, Any] = field(default_factory=dict)
     tile: int | None = None  # the side of the tiles that it was trained on, at the images' own scale
-    conf: float = USUAL_CONF  # the least confidence of a detection, unless the user gives another
+    conf: float = 0.25  # the defaults of the options of these names
+    iou: float = 0.7
 
     def tile_for(self, asked: int | None) -> int | None:
         """The side that `tile=` means for this model: None follows the card, and 0 is no tiles."""

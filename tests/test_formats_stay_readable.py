@@ -41,12 +41,13 @@ def test_tensor_names_and_shapes(architecture, pinned):
 
 def test_version_2_with_gddet_and_a_tile():
     card = ModelCard.from_json(CARD_2, Path("old"))
-    assert (card.tile, card.conf, layout_of(card)) == (416, 0.25, "283212203a371dcd")
+    assert (card.tile, card.conf, card.iou, layout_of(card)) == (416, 0.25, 0.7, "283212203a371dcd")
 
 
-def test_version_3_with_a_threshold():
-    text = CARD_2.replace('"format_version": 2', '"format_version": 3, "conf": 0.4')
-    assert ModelCard.from_json(text, Path("old")).conf == 0.4
+def test_version_3_with_thresholds():
+    text = CARD_2.replace('"format_version": 2', '"format_version": 3, "conf": 0.4, "iou": 0.5')
+    card = ModelCard.from_json(text, Path("old"))
+    assert (card.conf, card.iou) == (0.4, 0.5)
 
 
 def test_an_exports_form():

@@ -30,7 +30,7 @@ def _time_here(frame: str, frames: int, options: dict[str, Any]) -> dict[str, An
         prepared = time.perf_counter()
         outputs = list(pipeline.infer([views]))
         inferred = time.perf_counter()
-        pipeline.decode(views, iter(outputs), detector.conf).detections(detector.conf, chosen.iou, chosen.max_det)
+        pipeline.decode(views, iter(outputs), detector.conf).detections(detector.conf, detector.iou, chosen.max_det)
         marks.append((began, decoded, prepared, inferred, time.perf_counter()))
         memory = max(memory, process.memory_info().rss)
     stages = 1000 * np.diff(marks[WARM_UP:])

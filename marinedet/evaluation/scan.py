@@ -51,6 +51,6 @@ def mean_precisions(
     found, defaults = [Boxes.none()] * len(records), DetectorOptions()
     for index, candidates in scan(pipeline, records, weather):
         candidates = common.candidates(candidates) if common else candidates
-        found[index] = candidates.ranking(MAP_CONF, defaults.iou, defaults.max_det)
+        found[index] = candidates.ranking(MAP_CONF, pipeline.card.iou, defaults.max_det)
     scores = coco_scores(records, found, len((common or pipeline.card).names), sizes=False).by_threshold()
     return {key: scores[key] or 0.0 for key in ("mAP", "mAP50", "mAP75")}

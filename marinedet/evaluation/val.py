@@ -58,8 +58,8 @@ def _trial(detector: Detector, records: Sequence[Record], common: CommonClasses,
     ranked, shown = [Boxes.none()] * len(records), {}
     for index, everything in scan(detector.pipeline, records, weather, min(MAP_CONF, detector.conf)):
         candidates = common.candidates(everything)
-        ranked[index] = candidates.ranking(MAP_CONF, options.iou, options.max_det)
-        shown[index] = candidates.detections(detector.conf, options.iou, options.max_det)
+        ranked[index] = candidates.ranking(MAP_CONF, detector.iou, options.max_det)
+        shown[index] = candidates.detections(detector.conf, detector.iou, options.max_det)
     confusion = confusion_matrix(records, [shown.get(index, Boxes.none()) for index in range(len(records))], classes)
     return Trial(ranked, shown, coco_scores(records, ranked, classes), confusion)
 

@@ -41,6 +41,7 @@ class Detector:
         self.stored = open_model(chosen.model, chosen.activation, chosen.queries)
         self.card = self.stored.card
         self.conf = self.card.conf if chosen.conf is None else chosen.conf
+        self.iou = self.card.iou if chosen.iou is None else chosen.iou
         self.names = dict(enumerate(self.card.names))
         self.classes = chosen_classes(chosen.classes, self.card.names)
         self._explain = self.stored.explainer(self.classes, self.conf) if chosen.heatmap else None
@@ -149,7 +150,7 @@ class Detector:
     def _detect(self, loaded: Loaded, pipeline: Pipeline) -> Results:
         (frame, views), options = loaded, self.options
         (candidates,) = pipeline.run([views], self.conf)
-        boxes = candidates.detections(self.conf, options.iou, options.max_det, self.classes)
+        boxes = candidates.detections(self.conf, self.iou, options.max_det, self.classes)
         if len(views) == 1 and len(boxes) >= self._crowd and np.median(boxes.conf) >= SURE:
             queries, self._crowd = self.card.settings["queries"], np.inf
             log.warning("A picture has close to the %d objects that this model can find. Raise queries=.", queries)

@@ -40,7 +40,9 @@ class DetectorOptions(ModelOptions):
     conf: float | None = option(
         None, p.share, "Least confidence of a detection; in val, for precision and recall only", "the model's, or 0.25"
     )
-    iou: float = option(0.7, p.share, "Overlap above which the weaker of two boxes is removed; 1 keeps all")
+    iou: float | None = option(
+        None, p.share, "Overlap above which the weaker of two boxes is removed; 1 keeps all", "the model's, or 0.7"
+    )
     max_det: int = option(300, p.count, "Most detections per image")
     classes: tuple[str, ...] | None = option(None, p.words, "The model's classes to keep, by name or number", "all")
 
