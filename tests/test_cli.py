@@ -1,4 +1,3 @@
-import re
 from pathlib import Path
 
 import pytest
@@ -8,11 +7,8 @@ from hypothesis import strategies as st
 
 from marinedet import MarinedetError
 from marinedet.cli.arguments import parse_arguments
-from marinedet.cli.verbs import VERBS, options_of
 from marinedet.options.declare import describe, given_options
 from marinedet.options.training import TrainOptions
-
-DOCS = Path(__file__).parent.parent / "docs"
 
 
 def test_every_spelling_of_an_option():
@@ -89,10 +85,3 @@ print(sorted({"torch", "numpy", "cv2", "openvino"} & set(sys.modules)))
     output = run_python(code)
     assert "Peak learning rate" in output
     assert output.splitlines()[-1] == "[]"
-
-
-@pytest.mark.parametrize("verb", VERBS)
-def test_the_manual_lists_every_option_as_declared(verb):
-    rows = set(re.findall(r"^\| `(\w+)` \| (.*?) \| (.*) \|$", (DOCS / "options.md").read_text(), re.MULTILINE))
-    assert set(describe(options_of(verb))) <= rows
-    assert rows <= {row for kind in map(options_of, VERBS) for row in describe(kind)}

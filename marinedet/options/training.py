@@ -43,7 +43,7 @@ class LoopOptions(OutputOptions):
     patience: int = option(0, p.natural, "Stop after this many epochs with no better score; 0 never does")
     cache: bool = option(True, p.flag, "Keep up to 4 GB of shrunken images in memory")
     amp: bool = option(True, p.flag, "Mixed precision, on GPUs and on CPUs with bfloat16")
-    compile: bool = option(False, p.flag, "Compile the backbone and encoder: minutes at the start, then quicker steps")
+    compile: bool = option(False, p.flag, "Compile the backbone and encoder: minutes at the start; meant for GPUs")
     plots: bool = option(True, p.flag, "Save curves and a picture of a training batch")
 
     optimizer: str = option("adamw", p.choice("adamw", "muon", "sgd"), "adamw, muon or sgd", RECIPE)
