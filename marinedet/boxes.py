@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-MIN_VISIBLE = 0.25  # an object is labelled if this much of it is in view, or it fills this much of the view
+MIN_VISIBLE = 0.25  # an object with less of its area in view is not labelled
 TILE_OVERLAP = 0.2
 
 
@@ -41,8 +41,7 @@ def to_coco(boxes: np.ndarray) -> np.ndarray:
 def clip_to(boxes: np.ndarray, window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The boxes cut to the window, and which of them are still worth labelling."""
     cut = np.clip(boxes, np.tile(window[:2], 2), np.tile(window[2:], 2))
-    enough = MIN_VISIBLE * np.minimum(areas(boxes), areas(window))
-    return cut, (cut[:, 2:] - cut[:, :2] >= 1).all(axis=1) & (areas(cut) >= enough)
+    return cut, (cut[:, 2:] - cut[:, :2] >= 1).all(axis=1) & (areas(cut) >= MIN_VISIBLE * areas(boxes))
 
 
 def tile_grid(width: int, height: int, side: int) -> np.ndarray:

@@ -15,8 +15,10 @@ import marinedet
 from marinedet.data.load import load_dataset
 from marinedet.options.training import TrainOptions
 from marinedet.training.augment import Chances
+from marinedet.training.backgrounds import emptied
 from marinedet.training.loader import Loader
 from marinedet.training.paste import SIDES
+from marinedet.training.pictures import Pictures
 from marinedet.training.team import Team
 
 CPU = Team(torch.device("cpu"))
@@ -91,6 +93,14 @@ def test_a_backdrop_fills_what_zooming_out_leaves_bare(records, step):
         assert sample.views[0].any(axis=2).mean() > 0.9 and (outside(sample)[..., 1] < 40).all()
 
 
+@given(step=STEPS)
+def test_a_collage_covers_the_canvas_and_labels_what_it_shows(records, step):
+    for sample in samples(records, step, Chances(fliplr=0.5), collage=1):
+        assert sample.views[0].any(axis=2).all() and (outside(sample)[..., 1] > 40).mean() < 0.03
+        for left, top, right, bottom in sample.boxes.round().astype(int):
+            assert right - left <= 90 * 0.7 + 1 and sample.views[0, top:bottom, left:right, 0].mean() < 100
+
+
 def test_max_zoom_out_sets_how_small_objects_get(records):
     def narrowest(most):
         drawn = [s for step in range(20) for s in samples(records, step, Chances(zoom_out=1), max_zoom_out=most)]
@@ -102,6 +112,27 @@ def test_max_zoom_out_sets_how_small_objects_get(records):
 def test_native_crops_keep_the_images_own_scale(records):
     boxes = np.concatenate([sample.boxes for step in range(20) for sample in samples(records, step, native=1)])
     assert (boxes[:, 2:] - boxes[:, :2]).max(axis=0) == pytest.approx([180, 80], abs=0.5)
+
+
+@given(step=STEPS)
+def test_crops_remember_their_images_hulls_and_waterline(records, step):
+    rng = np.random.default_rng(step)
+    pictures = Pictures(records, (96, 96), None, cache=True, native=1)
+    for background in filter(None, (emptied(pictures.draw(0, rng), rng) for _ in range(10))):
+        assert background.pixels[..., 1].max() < 40
+    low = [replace(record, boxes=np.float32([[40, 300, 220, 319]])) for record in records]
+    pictures = Pictures(low, (96, 96), None, cache=True, native=1)
+    assert all(pictures.draw(0, rng).waterline > 0.98 for _ in range(10))
+
+
+def test_an_object_that_was_always_tiny_keeps_its_label(records):
+    tiny = [replace(record, boxes=np.float32([[40, 40, 45, 45]])) for record in records]
+    assert [len(sample.labels) for sample in samples(tiny, 0)] == [1] * 4
+
+
+def test_an_outline_that_misses_its_box_is_not_pasted(records):
+    astray = [replace(record, outlines=(record.outlines[0] / WIDTH,)) for record in records]
+    assert [len(sample.labels) for sample in samples(astray, 0, paste=1)] == [1] * 4
 
 
 def test_an_object_that_fills_the_view_is_labelled(records):

@@ -130,7 +130,7 @@ class Collector:
             boxes.append(box)
             labels.append(self.label(mark.name))
             crowd.append(mark.crowd or labels[-1] == ANY_CLASS)
-            outlines.append(None if mark.outline is None else mark.outline * np.float32([across, down]))
+            outlines.append(None if mark.outline is None else mark.outline * np.array([across, down], np.float32))
         arrays = np.array(boxes, np.float32).reshape(-1, 4), np.array(labels, np.int64), np.array(crowd, bool)
         shapes = tuple(outlines) if any(outline is not None for outline in outlines) else ()
         return Record(marked.image, self.key(marked.image), width, height, *arrays, marked.image_id, readable, shapes)

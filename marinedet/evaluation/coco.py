@@ -44,7 +44,8 @@ class CocoScores:
         """The threshold with the highest F1 at IoU 0.5. None if nothing is found."""
         precision, recall = self.curve(label).clip(min=0), np.linspace(0, 1, 101)
         f1 = precision * recall / np.maximum(precision + recall, 1e-9)
-        return float(self.confidence[0, f1.argmax(), label, 0]) if f1.any() else None
+        # Rounded down, so that as printed it still keeps the last detection that it counts.
+        return int(1000 * self.confidence[0, f1.argmax(), label, 0]) / 1000 if f1.any() else None
 
 
 def _indexed(images: int, classes: int, annotations: list[dict[str, Any]]) -> COCO:

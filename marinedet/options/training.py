@@ -68,6 +68,7 @@ class LoopOptions(OutputOptions):
     fliplr: float = option(0.5, p.share, "Chance of a left-right flip")
     degrees: float = option(10.0, p.number(0, 180), "Largest turn of a mosaic")
     max_zoom_out: float = option(4.0, p.number(1, 32), "The most times that zoom_out shrinks a picture")
+    collage: float = option(0.0, p.share, "Chance of rows of shrunken pictures that fill the canvas")
     native: float = option(0.0, p.share, "Chance that a large image is cropped at its own scale, not shrunk")
     background: float = option(0.0, p.share, "Chance that a picture gives way to a part of it with no objects")
     backdrop: float = option(0.0, p.share, "Chance that such a part, not black, lies behind shrunken pictures")

@@ -1,9 +1,10 @@
 # For photos that are mostly close-ups, and a camera that will see small, distant objects among clutter.
 augment: 1
-mosaic: 0.5
+collage: 0.4
+mosaic: 0.15
 mixup: 0
 photometric: 0.3
-zoom_out: 0.25
+zoom_out: 0.2
 max_zoom_out: 8
 crop: 0.4
 scale: 0.35

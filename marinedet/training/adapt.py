@@ -65,7 +65,8 @@ def _adapt(given: dict[str, Any], folder: Path | None, team: Team) -> AdaptResul
     options, domains, origin = _settled(given, team)
     source, target = domains.source, domains.target
     network, card = origin.start(source, options)
-    source.warn_of_misfits(options)
+    for data in (source, target) if options.target and domains.labelled else (source,):
+        data.warn_of_misfits(options)
 
     folder = folder or team.from_leader(lambda: start_run("adapt", options))
     with resumable("adapt", folder):

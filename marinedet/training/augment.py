@@ -1,12 +1,14 @@
 """Making one training sample: lay tiles out, then paint them, under weather and, if asked, also clear."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
 
-from marinedet.boxes import areas, clip_to
+from marinedet.boxes import MIN_VISIBLE, areas, clip_to
 from marinedet.media.resize import rescale, resize
 from marinedet.options.training import LoopOptions
 from marinedet.training import layout
@@ -18,7 +20,8 @@ from marinedet.training.pictures import Picture, Pictures
 from marinedet.weather.mix import WeatherMix
 
 COVERED = 0.9  # of the canvas; less leaves room for a backdrop
-SPECK = 3  # pixels; an object that is shrunk to less is no longer one
+NARROWEST = 0.4  # width over height of a picture in a collage
+SPECK = 3  # pixels; an object that augmentation halves to less is no longer one
 
 Layer = tuple[Picture, Tile]
 
@@ -76,22 +79,25 @@ class Augmenter:
         chances: Chances,
         rng: np.random.Generator,
     ) -> Sample:
-        """A mosaic is filled up from `partners`. `canvas` is (width, height), and `zoom` the batch's scale."""
-        options, is_mosaic = self.options, rng.random() < chances.mosaic
-        if is_mosaic:
+        """`partners` fill up a mosaic or a collage. `canvas` is (width, height), and `zoom` the batch's scale."""
+        options, degrees = self.options, 0.0
+        if _happens(options.collage, rng):
+            layers = list(self._collage(index, partners, canvas, chances, rng))
+        elif rng.random() < chances.mosaic:
             pictures = [self._draw(n, rng) for n in rng.permutation([index, *rng.choice(partners, 3)]).tolist()]
             wholes, windows = layout.mosaic_cells(np.stack([picture.size for picture in pictures]) * zoom, canvas, rng)
             tiles = [Tile(*cell, rng.random() < chances.fliplr) for cell in zip(wholes, windows, strict=True)]
+            layers, degrees = list(zip(pictures, tiles, strict=True)), options.degrees
         else:
-            pictures = [self._draw(index, rng)]
-            tiles = [_single(pictures[0], canvas, zoom, chances, options.max_zoom_out, rng)]
-        layers = [(self._pasted(picture, tile, rng), tile) for picture, tile in zip(pictures, tiles, strict=True)]
-        covered = sum(areas(tile.visible()) for tile in tiles) > COVERED * canvas.prod()
+            picture = self._draw(index, rng)
+            layers = [(picture, _single(picture, canvas, zoom, chances, options.max_zoom_out, rng))]
+        layers = [(self._pasted(picture, tile, rng), tile) for picture, tile in layers]
+        covered = sum(areas(tile.visible()) for _, tile in layers) > COVERED * canvas.prod()
         if not covered and _happens(options.backdrop, rng):
             layers = self._backdrop(partners, canvas, rng) + layers
         sample = self._paint(layers, canvas, chances, rng)
-        if is_mosaic and options.degrees:
-            sample = _turned(sample, canvas, rng.uniform(-options.degrees, options.degrees))
+        if degrees:
+            sample = _turned(sample, canvas, rng.uniform(-degrees, degrees))
         if _happens(options.blur, rng):
             sample.views[0] = blurred(sample.views[0], rng)
         return sample
@@ -99,6 +105,19 @@ class Augmenter:
     def _draw(self, index: int, rng: np.random.Generator) -> Picture:
         picture = self.pictures.draw(index, rng)
         return (emptied(picture, rng) if _happens(self.options.background, rng) else None) or picture
+
+    def _collage(
+        self, index: int, partners: np.ndarray, canvas: np.ndarray, chances: Chances, rng: np.random.Generator
+    ) -> Iterator[Layer]:
+        """Rows of shrunken pictures, edge to edge, so that small objects come with no bare canvas to pay for."""
+        for top, bottom in pairwise(layout.collage_rows(canvas, rng)):
+            left = round((top - bottom) * rng.random())
+            while left < canvas[0]:
+                picture, index = self._draw(index, rng), int(rng.choice(partners))
+                right = left + round((bottom - top) * max(picture.size[0] / picture.size[1], NARROWEST))
+                whole = np.array([left, top, right, bottom])
+                yield picture, Tile(whole, whole.clip(0, np.tile(canvas, 2)), rng.random() < chances.fliplr)
+                left = right
 
     def _pasted(self, picture: Picture, tile: Tile, rng: np.random.Generator) -> Picture:
         if self.paster is None or not areas(tile.visible()) or rng.random() >= self.options.paste:
@@ -134,7 +153,9 @@ class Augmenter:
                 else:
                     view[top:bottom, left:right] = painted
             placed, kept = clip_to(Tile(whole, tile.window, tile.flip).place(picture.boxes), tile.visible())
-            kept &= (placed[:, 2:] - placed[:, :2]).max(axis=1) >= SPECK
+            kept |= areas(placed) >= MIN_VISIBLE * areas(tile.visible())  # a hull that fills the view is no background
+            unshrunk = ((picture.boxes[:, 2:] - picture.boxes[:, :2]) * picture.size).max(axis=1)
+            kept &= (placed[:, 2:] - placed[:, :2]).max(axis=1) >= np.minimum(SPECK, unshrunk / 2)
             boxes.append(placed[kept])
             labels.append(picture.labels[kept])
         return Sample(views, np.concatenate(boxes), np.concatenate(labels))

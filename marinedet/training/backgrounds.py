@@ -27,6 +27,6 @@ def emptied(picture: Picture, rng: np.random.Generator) -> Picture | None:
     part = picture.pixels[top:bottom, left:right]
     # It grows upwards, so that its own water stays at the foot.
     pixels = cv2.copyMakeBorder(part, height - len(part), 0, left, width - right, cv2.BORDER_REFLECT)
-    surface = 0.0 if picture.waterline() <= window[1] else picture.waterline() + 1 - window[3]
+    water = 0.0 if picture.waterline <= window[1] else picture.waterline + 1 - window[3]
     nothing = np.zeros((0, 4))
-    return replace(picture, pixels=pixels, boxes=nothing, labels=picture.labels[:0], crowds=nothing, surface=surface)
+    return replace(picture, pixels=pixels, boxes=nothing, labels=picture.labels[:0], crowds=nothing, waterline=water)

@@ -80,6 +80,12 @@ def mosaic_cells(sizes: np.ndarray, canvas: np.ndarray, rng: np.random.Generator
     return np.concatenate([corners, corners + sizes], axis=1), windows
 
 
+def collage_rows(canvas: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The edges of rows of one height, 0.25 to 0.7 of the canvas's, that cover it and may overrun it."""
+    height = canvas[1] * np.exp(rng.uniform(np.log(0.25), np.log(0.7)))
+    return np.arange(-0.3 * height * rng.random(), canvas[1] + height, height).round()
+
+
 def turned(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """The upright boxes around boxes moved by a (2, 3) affine matrix."""
     corners = boxes[:, [0, 1, 2, 1, 0, 3, 2, 3]].reshape(-1, 4, 2) @ matrix[:, :2].T + matrix[:, 2]

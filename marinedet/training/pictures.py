@@ -1,22 +1,18 @@
-"""The training images, decoded no larger than needed and kept in a bounded cache."""
+"""What training draws from a dataset: whole images, or crops at their own scale."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from marinedet.boxes import tile_grid, to_centres
+from marinedet.boxes import intersections, tile_grid, to_centres
 from marinedet.card import ImageSize
 from marinedet.data.crops import cropped
 from marinedet.data.records import Record
-from marinedet.media.images import BadImageError, read_image
-from marinedet.media.resize import Placement, rescale
-from marinedet.progress import log
+from marinedet.media.resize import Placement
+from marinedet.training.decoded import Decoded
 
-CACHE_BYTES = 4 << 30
-RECENT_BYTES = 400 << 20  # beside the cache, for the images that mosaics are about to use again
 HEADROOM = 1.5  # pixels kept per input pixel, so that a crop still has detail to show
 WHOLE_SHARE = 0.1  # of tiled training's pictures
 AROUND_SHARE = 0.72  # of the crops, which are placed around an object; the others fall anywhere
@@ -24,26 +20,39 @@ AROUND_SHARE = 0.72  # of the crops, which are placed around an object; the othe
 
 @dataclass(frozen=True)
 class Picture:
-    """An image, or one tile of it, before augmentation."""
+    """An image, or one crop of it, before augmentation."""
 
     pixels: np.ndarray | None  # None for an image that turns out to be damaged
-    boxes: np.ndarray  # as fractions of its sides
+    boxes: np.ndarray  # as fractions of its sides; a crop's may overrun it
     labels: np.ndarray
     crowds: np.ndarray  # boxes that are neither objects nor background
+    waterline: float  # the share of its height from which there is water
     size: np.ndarray  # width and height as inference would resize it
     magnified: float = 1.0  # the image's long side over this picture's
-    surface: float | None = None  # the waterline, if its objects no longer show it
 
     @classmethod
-    def of(cls, pixels: np.ndarray | None, record: Record, size: Sequence[int], magnified: float = 1.0) -> "Picture":
+    def of(cls, pixels: np.ndarray | None, record: Record, size: Sequence[int]) -> "Picture":
         boxes, crowd = record.boxes / ([record.width, record.height] * 2), record.crowd
-        return cls(pixels, boxes[~crowd], record.labels[~crowd], boxes[crowd], np.array(size, float), magnified)
+        waterline = boxes[:, 3].min() if len(boxes) else 0.5  # the farthest object floats there
+        return cls(pixels, boxes[~crowd], record.labels[~crowd], boxes[crowd], waterline, np.array(size, float))
 
-    def waterline(self) -> float:
-        """The share of the height from which there is water: the farthest object floats there. Else the middle."""
-        if self.surface is not None:
-            return self.surface
-        return float(self.boxes[:, 3].min()) if len(self.boxes) else 0.5
+    def part(self, window: np.ndarray) -> "Picture":
+        """A window of it, in whole pixels, to be shown at its own scale."""
+        assert self.pixels is not None
+        (left, top, right, bottom), sides = window, np.tile(self.pixels.shape[1::-1], 2)
+        corner, size = np.tile(window[:2], 2), window[2:] - window[:2]
+        inside = intersections(self.boxes * sides, window[None])[:, 0] > 0
+        boxes, crowds = ((x * sides - corner) / np.tile(size, 2) for x in (self.boxes[inside], self.crowds))
+        return replace(
+            self,
+            pixels=self.pixels[top:bottom, left:right],
+            boxes=boxes,
+            labels=self.labels[inside],
+            crowds=crowds,
+            waterline=(self.waterline * sides[1] - top) / size[1],
+            size=size.astype(float),
+            magnified=sides.max() / size.max(),
+        )
 
 
 class Pictures:
@@ -56,13 +65,9 @@ class Pictures:
         # One canvas that fits nearly every picture, so that wide footage does not pay for a square.
         canvases = [placement.canvas for placement in self._placements]
         self.canvas = np.array([tile, tile]) if tile else np.percentile(canvases, 90, axis=0, method="higher")
-        self._room = CACHE_BYTES if cache else 0
-        self._kept: dict[int, np.ndarray | None] = {}
-        self._long_side = math.inf if self._crop_share else HEADROOM * self.canvas.max()
-        largest = max(
-            3 * r.width * r.height * min(1, self._long_side / max(r.width, r.height, 1)) ** 2 for r in records
-        )
-        self._recently_read = lru_cache(int(RECENT_BYTES / max(largest, 1)))(self._read)
+        full_share = self._crop_share and np.clip(self._crop_share, 0.5, 1 - WHOLE_SHARE)
+        self.shrunk = Decoded(records, HEADROOM * self.canvas.max(), 1 - full_share, cache)
+        self._full = Decoded(records, math.inf, full_share, cache)
 
     def epoch(self) -> np.ndarray:
         """The records that one epoch draws. With tiles, an image comes once per tile that holds objects."""
@@ -78,33 +83,12 @@ class Pictures:
         return np.repeat(np.arange(len(self.records)), np.maximum(counts, 1))
 
     def draw(self, index: int, rng: np.random.Generator) -> Picture:
-        record, pixels = self.records[index], self.pixels(index)
+        record, resized = self.records[index], self._placements[index].resized
         sides = np.array([record.width, record.height])
-        fits = (sides <= self.canvas).all()
-        if not self._crop_share or pixels is None or fits or (lot := rng.random() / self._crop_share) >= 1:
-            return Picture.of(pixels, record, self._placements[index].resized)
+        if not self._crop_share or (sides <= self.canvas).all() or (lot := rng.random() / self._crop_share) >= 1:
+            return Picture.of(self.shrunk[index], record, resized)
+        whole = Picture.of((self._full if sides.max() > self.shrunk.long_side else self.shrunk)[index], record, resized)
         size, centres = np.minimum(self.canvas, sides), to_centres(record.objects()[0])[:, :2]
-        around = len(centres) and lot < AROUND_SHARE
-        point = rng.choice(centres) if around else sides * rng.random(2)
+        point = rng.choice(centres) if len(centres) and lot < AROUND_SHARE else sides * rng.random(2)
         corner = (point - size * rng.random(2)).clip(0, sides - size).round().astype(int)
-        left, top, right, bottom = window = np.concatenate([corner, corner + size])
-        return Picture.of(
-            pixels[top:bottom, left:right], cropped(record, window), size.tolist(), sides.max() / size.max()
-        )
-
-    def pixels(self, index: int) -> np.ndarray | None:
-        if index in self._kept:
-            return self._kept[index]
-        image = self._recently_read(index)
-        if image is None or image.nbytes <= self._room:
-            self._room -= 0 if image is None else image.nbytes
-            self._kept[index] = image
-        return image
-
-    def _read(self, index: int) -> np.ndarray | None:
-        try:
-            image = read_image(self.records[index].path, self._long_side)
-        except BadImageError as error:
-            log.warning("%s It is left out of training.", error)
-            return None
-        return rescale(image, min(1, self._long_side / max(image.shape[:2])))
+        return whole if whole.pixels is None else whole.part(np.concatenate([corner, corner + size]))
