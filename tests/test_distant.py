@@ -175,5 +175,6 @@ def test_a_coco_polygon_follows_its_object_through_dropped_classes(segmentation,
 
 
 def test_the_distant_recipe_trains_and_says_when_there_is_nothing_to_paste(quick, caplog):
-    assert marinedet.train(**quick, model="gddet", cfg="distant").best.exists()
+    run = marinedet.train(**quick, cfg="distant", collage=1, queries=3)  # a collage may hold more objects than that
+    assert np.isfinite(list(run.history[-1].values())).all()
     assert "Nothing is pasted" in caplog.text

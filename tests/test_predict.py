@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -13,10 +14,12 @@ from PIL import Image
 import marinedet
 from marinedet import Detector, MarinedetError
 from marinedet.boxes import pairwise_iou
+from marinedet.card import read_card
 from marinedet.data.load import load_dataset
 from marinedet.files import cache_folder
 from marinedet.inference.candidates import Candidates
 from marinedet.media.images import read_image
+from marinedet.models.weights import load_network, save_weights
 
 
 @pytest.fixture(scope="module")
@@ -160,3 +163,16 @@ def test_the_cache_follows_the_weights_and_survives_damage(trained, photo, detec
         content = entry.read_bytes()
         entry.write_bytes(content[:1_000_000] + bytes(100_000) + content[1_100_000:])
     assert Detector("model.safetensors", device="cpu")(photo.path)[0].summary() == expected
+
+
+def test_the_cards_thresholds_hold_in_weights_and_exports_unless_others_are_given(gddet, scenes):
+    card = replace(read_card(gddet.last), conf=0.02, iou=0.95)
+    save_weights(Path("own.safetensors"), load_network(gddet.last, card), card)
+
+    def count(model, **options):
+        return sum(map(len, marinedet.Detector(model, **options)(scenes / "images/train")))
+
+    plain, loose = count(gddet.last), count(gddet.last, conf=0.02, iou=0.95)
+    assert plain < count(gddet.last, conf=0.02) < loose
+    for model in ("own.safetensors", marinedet.export(model="own.safetensors").path):
+        assert (count(model), count(model, conf=0.25, iou=0.7)) == (pytest.approx(loose, abs=2), plain)

@@ -10,7 +10,7 @@ crop: 0.4
 scale: 0.35
 degrees: 0
 native: 0.25
-background: 0.12
+background: 0.22
 backdrop: 0.85
 paste: 0.3
 blur: 0.15

@@ -44,7 +44,9 @@ class Origin:
         name = f"{model}-coco" if model in ARCHITECTURES else model
         weights = local_weights(name, options.activation if name.endswith(CHECKPOINT_SUFFIXES) else None)
         card = read_card(weights)
-        return cls(card.architecture, Path(name).name, weights, card)
+        in_run = weights.parent.name == "weights" and weights.stem in ("best", "last")  # a name that says nothing
+        label = f"{weights.resolve().parents[1].name}/weights/{weights.name}" if in_run else Path(name).name
+        return cls(card.architecture, label, weights, card)
 
     def recipe(self) -> dict[str, Any]:
         architecture = architecture_of(self.card) if self.card else ARCHITECTURES[self.architecture]
