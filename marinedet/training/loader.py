@@ -14,7 +14,8 @@ from marinedet.data.records import Record
 from marinedet.media.resize import padded_side
 from marinedet.models.network import Targets, send
 from marinedet.options.training import LoopOptions
-from marinedet.training.augment import Augmenter, Chances, Sample
+from marinedet.training.augment import Augmenter, Chances
+from marinedet.training.paint import Sample
 from marinedet.training.paste import Paster
 from marinedet.training.pictures import Pictures
 from marinedet.training.team import Team
