@@ -108,7 +108,7 @@ class Augmenter:
                 left = right
 
     def _pasted(self, picture: Picture, tile: Tile, rng: np.random.Generator) -> Picture:
-        if self.paster is None or not areas(tile.visible()) or rng.random() >= self.options.paste:
+        if self.paster is None or not areas(tile.visible()) or not _happens(self.options.paste, rng):
             return picture
         return self.paster(picture, tile.view(), tile.whole[2] - tile.whole[0], rng)
 

@@ -65,8 +65,10 @@ class Pictures:
         # One canvas that fits nearly every picture, so that wide footage does not pay for a square.
         canvases = [placement.canvas for placement in self._placements]
         self.canvas = np.array([tile, tile]) if tile else np.percentile(canvases, 90, axis=0, method="higher")
-        full_share = self._crop_share and np.clip(self._crop_share, 0.5, 1 - WHOLE_SHARE)
-        self.shrunk = Decoded(records, HEADROOM * self.canvas.max(), 1 - full_share, cache)
+        long_side = HEADROOM * self.canvas.max()
+        needs_full = self._crop_share and any(max(record.width, record.height) > long_side for record in records)
+        full_share = np.clip(self._crop_share, 0.5, 1 - WHOLE_SHARE) if needs_full else 0.0
+        self.shrunk = Decoded(records, long_side, 1 - full_share, cache)
         self._full = Decoded(records, math.inf, full_share, cache)
 
     def epoch(self) -> np.ndarray:
