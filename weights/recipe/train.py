@@ -1,12 +1,13 @@
 """Trains gddet-sea and dfine-n-sea. Stop it at any time: run again, it goes on where it was."""
 
 import argparse
-import shutil
+import os
 import sys
 from pathlib import Path
 
 from marinedet.cli.verbs import run_verb
 from marinedet.data.demo import write_demo
+from marinedet.files import write_atomically
 
 COMMON = "cfg=distant weather=fog:2,rain:2,lowlight:3,haze:1 warmup=0.02"
 # Small canvases come first, as they are quicker. {name} stands for an earlier step's last weights.
@@ -30,9 +31,10 @@ def last_weights(project: Path, step: str) -> Path:
 def prepare(data: Path, project: Path) -> None:
     """Lay out what sea.yaml names."""
     project.mkdir(parents=True, exist_ok=True)
-    (project / "data").unlink(missing_ok=True)
-    (project / "data").symlink_to(data.resolve())
-    shutil.copy(Path(__file__).with_name("sea.yaml"), project)
+    draft = project / f".data-{os.getpid()}"  # another step may be reading, or starting too
+    draft.symlink_to(data.resolve())
+    draft.replace(project / "data")
+    write_atomically(project / "sea.yaml", Path(__file__).with_name("sea.yaml").read_bytes())
     if not (project / "demo").exists():
         write_demo(project / "demo")
 
