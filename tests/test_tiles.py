@@ -69,6 +69,29 @@ def test_overlapping_objects_on_a_seam_stay_two(truth):
     assert sorted(joined(views, windows, 640).boxes.tolist()) == truth
 
 
+class Gullible:
+    """Stands in for a network that finds one box in the first tile, and is as sure of it as told in the whole frame."""
+
+    description, batch, size = "gullible", 1, None
+
+    def __init__(self, side, whole_score):
+        self.answers = [(whole_score, side / 2), (0.8, side), *[(0.0, side)] * 99]
+
+    def __call__(self, images):
+        score, side = self.answers.pop(0)
+        return np.float32([[[score]]]), np.float32([[[0, 0, side, side]]])
+
+
+@pytest.mark.parametrize("conf", [0.001, 0.25])
+@pytest.mark.parametrize(
+    ("side", "whole_score", "expected"), [(20, 0.0, 0.8), (64, 0.1, 0.45), (200, 0.9, 0.9), (200, 0.0, None)]
+)
+def test_the_whole_frame_scores_what_it_shows_well(side, whole_score, expected, conf):
+    pipeline = Pipeline(Gullible(side, whole_score), ModelCard("gddet", ("a",)), 256, tile=256)
+    (found,) = pipeline.run([pipeline.prepare(np.zeros((256, 512, 3), np.uint8))], conf)
+    assert found.detections(conf, 0.7, 300).conf.tolist() == pytest.approx([expected] if expected else [])
+
+
 def test_an_empty_frame_has_no_detections():
     assert detect([]).shape == (0, 4)
 

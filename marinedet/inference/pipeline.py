@@ -11,7 +11,7 @@ from marinedet.boxes import tile_grid
 from marinedet.card import ImageSize, ModelCard
 from marinedet.errors import MarinedetError
 from marinedet.inference.candidates import Candidates
-from marinedet.inference.seams import joined
+from marinedet.inference.seams import in_context, joined
 from marinedet.media.resize import Placement, padded_side
 
 MAP_CONF = 0.001  # mAP ranks everything above this
@@ -25,6 +25,14 @@ class View:
     window: np.ndarray  # its corners in the picture
     placement: Placement
     pixels: np.ndarray
+
+    def candidates(self, outputs: Outputs, floor: float) -> Candidates:
+        scores, boxes = outputs
+        if not np.isfinite(scores.sum() + boxes.sum()):
+            raise MarinedetError("The model's outputs are not finite numbers: its weights are damaged or diverged.")
+        rows = np.unique(np.flatnonzero(scores.ravel() >= floor) // scores.shape[1])
+        corner = np.tile(self.window[:2], 2).astype(np.float32)
+        return Candidates(scores[rows], self.placement.restore(boxes[rows]) + corner)
 
 
 Prepared = list[View]  # the whole picture, and then its tiles
@@ -78,16 +86,15 @@ class Pipeline:
 
     def decode(self, views: Prepared, outputs: Iterator[Outputs], floor: float) -> Candidates:
         """One picture's candidates with a score of at least `floor`. It takes as many outputs as it has views."""
-        found = []
-        for view, (scores, boxes) in zip(views, outputs, strict=False):
-            if not np.isfinite(scores.sum() + boxes.sum()):
-                raise MarinedetError("The model's outputs are not finite numbers: its weights are damaged or diverged.")
-            rows = np.unique(np.flatnonzero(scores.ravel() >= floor) // scores.shape[1])
-            corner = np.tile(view.window[:2], 2).astype(np.float32)
-            found.append(Candidates(scores[rows], view.placement.restore(boxes[rows]) + corner))
-        if self.tile and len(views) > 1:
-            return joined(found, np.stack([view.window for view in views]), self.tile)
-        return found[0]
+        if not (self.tile and len(views) > 1):
+            return views[0].candidates(next(outputs), floor)
+        whole = views[0].candidates(next(outputs), min(floor, MAP_CONF))  # its faint scores still weigh on the tiles'
+        found = [
+            whole[whole.scores.max(axis=1) >= floor],
+            *(tile.candidates(next(outputs), floor) for tile in views[1:]),
+        ]
+        objects = joined(found, np.stack([view.window for view in views]), self.tile)
+        return in_context(objects, whole, views[0].placement.scale)
 
     def run(self, batch: Sequence[Prepared], floor: float = MAP_CONF) -> list[Candidates]:
         outputs = self.infer(batch)

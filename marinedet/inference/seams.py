@@ -4,13 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from marinedet.boxes import TILE_OVERLAP, areas
+from marinedet.boxes import TILE_OVERLAP, areas, pairwise_iou
 from marinedet.inference.candidates import Candidates
 
 EDGE_MARGIN = 0.02  # of the tile's side, and of the box's; a box this near an inner edge may be cut by it
 SAME_OBJECT = 0.5  # IoU, within the area that two views share
 CREDIBLE = 0.25  # of the strongest sighting's score; a weaker one does not shape the box
 PER_VIEW, MOST = 300, 5000  # candidates
+HANDOVER = (
+    16,
+    64,
+)  # an object's size in the whole frame's input, over which its score passes from the tiles to that view
 
 
 def _cut_off(boxes: np.ndarray, windows: np.ndarray, frame: np.ndarray, side: int) -> np.ndarray:
@@ -72,3 +76,17 @@ def joined(views: Sequence[Candidates], windows: np.ndarray, side: int) -> Candi
             outlines.append(np.concatenate([boxes[credible, :2].min(axis=0), boxes[credible, 2:].max(axis=0)]))
         leaders.append(leader)
     return Candidates(scores[leaders], np.array(outlines, np.float32).reshape(-1, 4))
+
+
+def in_context(found: Candidates, whole: Candidates, scale: float) -> Candidates:
+    """Scored by the whole frame as far as that shows them well: a tile full of cloud or cliff can pass for a hull.
+
+    `scale` is the whole frame's input pixels per pixel of the frame.
+    """
+    whole = whole.distinct(0.7, PER_VIEW)
+    share = np.interp(np.log(areas(found.boxes).clip(1) ** 0.5 * scale), np.log(HANDOVER), [0, 1])
+    scores = found.scores.copy()
+    for row in np.flatnonzero(share):
+        same = pairwise_iou(found.boxes[row, None], whole.boxes)[0] > SAME_OBJECT
+        scores[row] += share[row] * (whole.scores[same].max(axis=0, initial=0) - scores[row])
+    return Candidates(scores, found.boxes)

@@ -49,6 +49,11 @@ class Placement:
         canvas = (padded_side(resized[0]), padded_side(resized[1])) if isinstance(imgsz, int) else (columns, rows)
         return cls((width, height), resized, canvas)
 
+    @property
+    def scale(self) -> float:
+        """Input pixels per pixel of the picture; for a stretched one, the mean of both directions."""
+        return float(np.divide(self.resized, self.original).prod() ** 0.5)
+
     def apply(self, image: np.ndarray) -> np.ndarray:
         right, bottom = self.canvas[0] - self.resized[0], self.canvas[1] - self.resized[1]
         return cv2.copyMakeBorder(resize(image, *self.resized), 0, bottom, 0, right, cv2.BORDER_CONSTANT, value=0)
