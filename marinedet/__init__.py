@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from marinedet.training.distill import distill
     from marinedet.training.train import train
 
-__version__ = "0.3.1"
+__version__ = "0.4.0"
 __all__ = [
     "Boxes",
     "Detector",

@@ -1,7 +1,7 @@
 """The model card: all that is needed to rebuild and run a model. It travels inside every weights file."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -31,6 +31,10 @@ class ModelCard:
     def tile_for(self, asked: int | None) -> int | None:
         """The side that `tile=` means for this model: None follows the card, and 0 is no tiles."""
         return (self.tile if asked is None else asked) or None
+
+    def noting(self, **facts: Any) -> "ModelCard":
+        """With these added to its provenance."""
+        return replace(self, provenance=self.provenance | facts)
 
     def to_json(self) -> str:
         return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)})

@@ -14,6 +14,7 @@ from test_train import assert_same_weights, interrupt_after
 
 import marinedet
 from marinedet import MarinedetError
+from marinedet.card import read_card
 from marinedet.models.dfine.decoder import Predictions
 from marinedet.models.dfine.distillation import EMPTY_BIN, distribution_loss, pair_queries, rebinned
 from marinedet.models.dfine.distribution import BINS, EdgeBins
@@ -227,6 +228,12 @@ def test_resuming_is_exact_across_stages_and_ends_with_the_table(recipe, whole, 
 def test_the_weather_stage_alone_continues_a_clear_stage(recipe, whole):
     models = {role: whole.folder / stage for role, stage in (("teacher", "teacher"), ("student", "clear"))}
     assert_same_weights(marinedet.distill(**recipe | models | {"stage": "weather"}).last, whole.last)
+
+
+def test_only_the_weather_stages_weights_claim_weather(whole):
+    folders = whole.folder / "teacher", whole.folder / "clear", whole.folder
+    claims = [list(read_card(folder / "weights/best.safetensors").provenance["weather"]) for folder in folders]
+    assert claims == [[], [], ["fog", "rain", "lowlight"]]
 
 
 def test_two_processes_distil_within_a_time_budget(quick, trained):

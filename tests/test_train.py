@@ -58,6 +58,14 @@ def test_training_learns_and_leaves_its_files(trained, scenes):
     assert (card.names, card.imgsz, card.provenance["data"]) == (("vessel", "buoy"), 128, "scenes (synthetic)")
 
 
+@pytest.mark.parametrize(("given", "weather"), [({}, {"fog": 1}), ({"weather": False}, {})])
+def test_fine_tuning_keeps_the_weather_and_optimiser_of_its_weights(unbroken, scenes, given, weather):
+    run = marinedet.train(model=unbroken.last, data=scenes, epochs=1, plots=False, **given)
+    provenance = read_card(run.best).provenance
+    assert (provenance["weather"], "mAP_fog" in run.metrics) == (weather, bool(weather))
+    assert provenance["recipe"].items() >= {"optimizer": "muon", "lr0": 0.001}.items()
+
+
 def test_resuming_after_ctrl_c_is_exact(quick, unbroken, monkeypatch, cli):
     interrupt_after(monkeypatch, 3)
     stopped = cli("train", **quick | RICH)

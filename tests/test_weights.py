@@ -123,6 +123,7 @@ def test_published_weights_download_once_and_keep_the_rows_of_matching_classes(h
     assert len(hub.asked) == 2
     tuned, card = load_file(result.best), read_card(result.best)
     assert (card.names, card.settings["activation"], card.resize) == (("vessel", "buoy"), "relu", "fit")
+    assert card.provenance["recipe"]["optimizer"] == "adamw"
     for key in ("decoder.class_heads.2.weight", "decoder.select.score.bias", "decoder.label_embedding.weight"):
         torch.testing.assert_close(tuned[key][1], published[key][1])
         assert not torch.allclose(tuned[key][0], published[key][0])

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -53,7 +53,7 @@ class Plan:
 
 
 def with_export(card: ModelCard, **facts: object) -> ModelCard:
-    return replace(card, provenance=card.provenance | {"export": card.provenance.get("export", {}) | facts})
+    return card.noting(export=card.provenance.get("export", {}) | facts)
 
 
 def write_openvino(plan: Plan, folder: Path) -> None:

@@ -36,6 +36,7 @@ class Architecture:
 
 _RELEASES = "https://github.com/Peterande/storage/releases/download/dfinev1.0"
 _MUON = {"optimizer": "muon", "lr0": 3e-3, "backbone_lr": 1.0, "weight_decay": 0.05}
+MUON_TUNING = _MUON | {"lr0": 1e-3}  # also for any weights that Muon trained, which learn slowly under AdamW
 _DFINE_SETTINGS = {"activation": "silu", "queries": 300}
 _DFINE_TUNING = {"optimizer": "adamw", "lr0": 2.5e-4, "backbone_lr": 0.5, "weight_decay": 1.25e-4}
 
@@ -58,7 +59,7 @@ ARCHITECTURES = {
         "marinedet.models.gddet.model:GDDet",
         {"without": ()},
         _MUON | {"lr0": 2e-3},
-        _MUON | {"lr0": 1e-3},
+        MUON_TUNING,
         reducible=rf"{CONVOLUTIONS}|.*context/(feed|attention)/[^/]+/MatMul|/head/levels\.\d/(branches|shared)",
     ),
 }

@@ -84,7 +84,10 @@ class TrainOptions(LoopOptions):
     model: str = option("dfine-n", p.text, "Architecture (dfine-n, dfine-s, gddet), or any weights that predict takes")
     data: str = option("demo", p.text, DATA_HELP)
     weather: dict[str, float] = option(
-        {}, p.weather_shares, "Weather to mix in: a list, shares such as fog:2,rain:1, or True for W-MTD's mix"
+        {},
+        p.weather_shares,
+        "Weather to mix in: a list, shares such as fog:2,rain:1, or True for W-MTD's mix",
+        "none, or the weights'",
     )
 
 

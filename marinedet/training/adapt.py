@@ -88,7 +88,7 @@ def _adapt(given: dict[str, Any], folder: Path | None, team: Team) -> AdaptResul
         # Few target images make short epochs, and validating after each would take longer than training.
         scored = sum(len(trial.records) for trial in validator.trials.values())
         period = options.val_period or -(-2 * scored // (joint.steps_per_epoch * options.batch))
-        card = replace(card, provenance=card.provenance | {"adapted_to": target.dataset.title})
+        card = card.noting(adapted_to=target.dataset.title, weather=options.weather)
         log.info("The target is %d images of %s.", len(target.train), target.dataset.title)
         stage = Stage(
             f"Adapting {card.architecture}",

@@ -96,8 +96,8 @@ class _Run:
         loader = Loader(self.data.train, options, team, mix, clear_view=bool(mix and teacher))
         folder = self.folder if name == self.stages[-1] else self.folder / name
         validator = Validator.under(list(weather), self.data.val)
-        title = f"{name.capitalize()} stage, {model.card.architecture}"
-        stage = Stage(title, folder, objective, model.card, loader, validator, options, inputs, name == "weather")
+        title, card = f"{name.capitalize()} stage, {model.card.architecture}", model.card.noting(weather=weather)
+        stage = Stage(title, folder, objective, card, loader, validator, options, inputs, name == "weather")
         result = TrainResult.of(stage, fit(stage, team, self._began))
         self._began = time.monotonic()
         return Model(result.best_network(model.card, team), model.card, result.best), result
@@ -119,8 +119,8 @@ def _distill(given: dict[str, Any], folder: Path | None, team: Team) -> DistillR
         raise MarinedetError("The weather stage needs a weather. Use stage=clear to distil without one.")
     data = TrainingData.load(options.data, options)
     origin = Origin.of(options.student, options)
-    if options.stage == "weather" and origin.card and "optimizer" not in given:
-        given = origin.card.provenance.get("recipe", {}) | given  # so that it goes on as after its own clear stage
+    if options.stage == "weather" and "optimizer" not in given:
+        given = origin.trained_with("recipe") | given  # so that it goes on as after its own clear stage
     teachers = [Origin.of(options.teacher, options)] if options.teacher.lower() != "none" else []
     trained = teachers[0].card if teachers and options.teacher not in ARCHITECTURES else None
     if trained and options.student in ARCHITECTURES and not given.get("tile"):

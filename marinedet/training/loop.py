@@ -184,7 +184,7 @@ class Loop:
         if scores["fitness"] >= state.best:
             state.best_epoch = epoch if scores["fitness"] > state.best else state.best_epoch
             state.best = scores["fitness"]
-            card = replace(stage.card, provenance=stage.card.provenance | {"epoch": epoch, "val": scores})
+            card = stage.card.noting(epoch=epoch, val=scores)
             save_weights(stage.folder / "weights/best.safetensors", self.average.network, card)
         log.info("%s", report.epoch_line(row))
         if options.patience and epoch - state.best_epoch >= options.patience:

@@ -12,7 +12,7 @@ from marinedet.errors import MarinedetError
 from marinedet.models.network import Network
 from marinedet.models.store import CHECKPOINT_SUFFIXES, local_weights
 from marinedet.models.weights import load_network, transfer
-from marinedet.models.zoo import ARCHITECTURES, architecture_of, build, check_settings, query_settings
+from marinedet.models.zoo import ARCHITECTURES, MUON_TUNING, architecture_of, build, check_settings, query_settings
 from marinedet.names import listed, shared_classes
 from marinedet.options.training import LoopOptions
 from marinedet.progress import log
@@ -48,9 +48,15 @@ class Origin:
         label = f"{weights.resolve().parents[1].name}/weights/{weights.name}" if in_run else Path(name).name
         return cls(card.architecture, label, weights, card)
 
+    def trained_with(self, key: str) -> dict[str, Any]:
+        """The weights' own `recipe` or `weather`, if their card has it."""
+        return self.card.provenance.get(key, {}) if self.card else {}
+
     def recipe(self) -> dict[str, Any]:
-        architecture = architecture_of(self.card) if self.card else ARCHITECTURES[self.architecture]
-        return dict(architecture.fine_tuning if self.card else architecture.from_scratch)
+        if self.card is None:
+            return dict(ARCHITECTURES[self.architecture].from_scratch)
+        by_muon = self.trained_with("recipe").get("optimizer") == "muon"
+        return dict(MUON_TUNING if by_muon else architecture_of(self.card).fine_tuning)
 
     def settle(
         self, options: AnyOptions, given: dict[str, Any], data: TrainingData, team: Team, *others: "Origin"

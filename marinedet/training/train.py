@@ -13,7 +13,9 @@ from marinedet.errors import MarinedetError
 from marinedet.models.network import Network
 from marinedet.models.weights import filled
 from marinedet.models.zoo import ARCHITECTURES
+from marinedet.names import listed
 from marinedet.options.training import TrainOptions
+from marinedet.progress import log
 from marinedet.training.data import TrainingData
 from marinedet.training.launch import launch
 from marinedet.training.loader import Loader
@@ -64,6 +66,9 @@ def _train(given: dict[str, Any], folder: Path | None, team: Team) -> TrainResul
     data = TrainingData.load(options.data, options)
     origin = Origin.of(options.model, options)
     options = origin.settle(options, given, data, team)
+    if "weather" not in given and (weather := origin.trained_with("weather")):  # or it would unlearn them
+        options = replace(options, weather=weather)
+        log.info("It trains in %s, as its weights did. weather=False turns that off.", listed(list(weather)))
     options = replace(options, model=reference(options.model), data=dataset_reference(options.data))
     network, card = origin.start(data, options)
     data.warn_of_misfits(options)
@@ -73,7 +78,9 @@ def _train(given: dict[str, Any], folder: Path | None, team: Team) -> TrainResul
     objective, loader = Supervised(network, options, origin.card is not None), Loader(data.train, options, team, mix)
     validator = Validator.under(list(options.weather), data.val)
     title = f"Training {card.architecture}"
-    stage = Stage(title, folder, objective, card, loader, validator, options, data.fingerprint())
+    stage = Stage(
+        title, folder, objective, card.noting(weather=options.weather), loader, validator, options, data.fingerprint()
+    )
     with resumable("train", folder):
         return TrainResult.of(stage, fit(stage, team, began))
 

@@ -84,8 +84,7 @@ def pack(name: str, project: Path, output: Path) -> None:
     save_in_half(source, target, card)
     scores = exams(target, project)
     about = {"credits": facts["data"], "licence_note": facts["licence_note"], "not_for": facts["not_for"]}
-    provenance = card.provenance | about | {"commands": commands(name), "vessel_mAP50": scores}
-    save_in_half(source, target, replace(card, provenance=provenance))
+    save_in_half(source, target, card.noting(**about, commands=commands(name), vessel_mAP50=scores))
 
     images = Counter(key.split("/")[0] for key in {record.key for record in dataset.split("train")})
     credits = [[f"`{key}`", images[key], entry["credit"], entry["licence"]] for key, entry in facts["data"].items()]
