@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import time
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -128,6 +129,17 @@ def test_a_folder_keeps_namesakes_apart_and_names_a_bad_file(trained, photo, cli
         json.loads(line)["detections"] == []
         for line in Path("runs/predict-2/predictions.jsonl").read_text().splitlines()
     )
+
+
+def test_saved_labels_make_a_dataset_of_the_originals_but_not_of_the_drawn_pictures(gddet, scenes):
+    shutil.copytree(scenes / "images/train", "photos/day 1")
+    result = marinedet.predict(model=gddet.last, source="photos", save_txt=True)
+    with pytest.raises(MarinedetError, match="boxes drawn on them"):
+        load_dataset(str(result.folder))
+    shutil.copytree(result.folder / "labels", "photos/labels")
+    dataset = load_dataset("photos")
+    assert dataset.names == ("vessel", "buoy")
+    assert Counter(dataset.names[label] for r in dataset.split("all") for label in r.labels) == result.counts != {}
 
 
 def test_sources_are_never_overwritten(trained, photo):

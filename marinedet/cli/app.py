@@ -21,4 +21,4 @@ def _command(context: typer.Context) -> None:
 
 for _verb, (_, _summary) in VERBS.items():
     _settings = {"allow_extra_args": True, "ignore_unknown_options": True}
-    app.command(_verb, help=_summary, context_settings=_settings, add_help_option=False)(_command)
+    app.command(_verb, short_help=_summary, context_settings=_settings, add_help_option=False)(_command)

@@ -19,6 +19,7 @@ from marinedet.data.records import Dataset
 from marinedet.data.registry import home_of, registry
 from marinedet.data.tree import Tree
 from marinedet.errors import MarinedetError, did_you_mean
+from marinedet.media.sources import DRAWN_MARK
 from marinedet.names import listed
 from marinedet.options import parsers
 from marinedet.progress import log
@@ -98,6 +99,11 @@ class _Loader:
 
     def _at(self, path: Path, depth: int) -> Dataset:
         for folder in unwrapped(path) if path.is_dir() else ():
+            if (folder / DRAWN_MARK).exists():
+                raise MarinedetError(
+                    f"The pictures in {folder} have predict's boxes drawn on them. "
+                    "Copy its labels folder into the folder of the originals, and give that."
+                )
             if description_file := own_yaml(folder):
                 return self._at(description_file, depth)
             for name, entry in registry().items():  # a public layout that cannot be worked out from its files alone

@@ -107,7 +107,7 @@ class Reader:
                 raise (MarinedetError if found else NoLabelsError)(
                     f"{description.origin}: none of the {len(marked)} {f'{split} ' if split else ''}images has labels. "
                     "Expected COCO JSON, or a YOLO .txt or VOC .xml file for each image, beside it or in a matching "
-                    "labels or annotations folder."
+                    "labels or annotations folder. marinedet predict save_txt=True drafts labels for you to correct."
                 )
         everything = [item for marked in found.values() for item in marked]
         used = {item.image for item in everything} if loose else set()

@@ -22,5 +22,5 @@ def hardware() -> str:
     gpu = "no CUDA GPU found"
     with suppress(NoGpuError):
         gpu = Gpu().name
-    memory = psutil.virtual_memory().total / 2**30
-    return f"{_processor()}, {usable_cores()} cores, {memory:.0f} GB, {gpu}, {platform.system()}"
+    memory, cores = psutil.virtual_memory().total / 2**30, usable_cores()
+    return f"{_processor()}, {cores} core{'s' * (cores > 1)}, {memory:.0f} GB, {gpu}, {platform.system()}"

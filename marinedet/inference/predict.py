@@ -46,10 +46,12 @@ def _inputs(options: PredictOptions) -> list[Input]:
     return find_inputs(demo_folder() / "images/val")
 
 
-def _sinks(options: PredictOptions, inputs: Sequence[Input], folder: Path | None, stack: ExitStack) -> list[Sink]:
+def _sinks(
+    options: PredictOptions, inputs: Sequence[Input], names: Sequence[str], folder: Path | None, stack: ExitStack
+) -> list[Sink]:
     """JSON comes first, and is written at once. Drawing and encoding go on behind the next frame's inference."""
     sinks: list[Sink] = []
-    saver = Saver(folder, inputs, options) if folder and options.saves_pictures_or_labels else None
+    saver = Saver(folder, inputs, names, options) if folder and options.saves_pictures_or_labels else None
     if options.save_json:
         mode = "a" if isinstance(inputs[0], Stream) else "w"  # what a camera once saw cannot be found again
         to_file = folder and options.save_json is True
@@ -77,7 +79,7 @@ def predict(**given: Any) -> PredictResult:
 
     keep_freed_memory()
     with stop_requests() as stop, tracked("Predicting") as job, ExitStack() as stack:
-        sinks = _sinks(options, inputs, folder, stack)
+        sinks = _sinks(options, inputs, detector.card.names, folder, stack)
         stack.callback(window.close) if window else None
         for news in stack.enter_context(closing(detector.run(inputs, stop))):
             if isinstance(news, BadImageError):

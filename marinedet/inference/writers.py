@@ -14,7 +14,7 @@ from marinedet.inference.places import output_stems, safe_name, with_ending
 from marinedet.inference.results import Results
 from marinedet.media.frames import SourceEvent
 from marinedet.media.images import is_image_name, write_image
-from marinedet.media.sources import Input, is_video_name
+from marinedet.media.sources import DRAWN_MARK, Input, is_video_name
 from marinedet.options.inference import PredictOptions
 from marinedet.progress import log
 
@@ -41,7 +41,7 @@ def label_lines(result: Results, with_conf: bool) -> str:
 class Saver:
     """Stills may be saved from several threads at once. A video's frames must come in order."""
 
-    def __init__(self, folder: Path, inputs: Sequence[Input], options: PredictOptions) -> None:
+    def __init__(self, folder: Path, inputs: Sequence[Input], names: Sequence[str], options: PredictOptions) -> None:
         self._folder, self._options, self._stems = folder, options, output_stems(inputs)
         self._recording: Recording | None = None
         self._recorded, self._parts, self._full = "", 0, False
@@ -51,6 +51,10 @@ class Saver:
         )
         if clashes := targets and targets & {path.resolve() for path in files}:
             raise MarinedetError(f"Saving to {folder} would overwrite the source {min(clashes)}. Choose another name=.")
+        if options.save_txt or options.save_conf:
+            write_atomically(folder / "labels/classes.names", "".join(f"{name}\n" for name in names).encode())
+            if options.save:
+                write_atomically(folder / DRAWN_MARK, b"")
 
     def _annotated(self, source: str) -> Path:
         stem, name = self._folder / self._stems[source], Path(source).name

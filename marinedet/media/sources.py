@@ -32,6 +32,7 @@ VIDEO_SUFFIXES += (".flv", ".asf", ".h264", ".h265", ".hevc", ".mjpeg", ".gif", 
 OTHER_IMAGES = (".heic", ".heif", ".avif", ".dng", ".jp2")
 SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "udp", "tcp")
 MAX_LIST_BYTES = 256 << 20
+DRAWN_MARK = ".boxes-drawn"  # in a folder of annotated pictures and their labels, which would pass for a dataset
 
 
 @dataclass(frozen=True)
