@@ -27,6 +27,7 @@ licence_note: >-
 not_for:
   - Finding people. There is no swimmer class, and swimmers were learned as background. No box never means no person.
   - Avoiding collisions on its own. It misses vessels, and knows no rocks, piers, ice or debris.
+  - Navigating by buoys. It learned them from 86 real photos, misses most, and calls some of them vessels.
   - Thermal cameras, or real night with only navigation lights to see. It has not been scored on either.
   - Views from straight above, of which it has seen about a hundred.
   - Judging the false alarms of your own camera. Few of the images that chose `conf` are empty of vessels.

@@ -24,28 +24,36 @@ IMGSZ = 512
 OVERLAPS = (0.5, 0.6, 0.7)
 
 
-def vessel_scores(model: Path, data: Path | str, **options: Any) -> dict[str, dict[str, float]]:
+def scores_of(model: Path, data: Path | str, **options: Any) -> dict[str, dict[str, Any]]:
+    """Weather -> class -> its figures."""
     with TemporaryDirectory() as scratch:
         metrics = marinedet.val(model=model, data=data, imgsz=IMGSZ, plots=False, project=scratch, **options).metrics
-    return {weather: row["classes"]["vessel"] for weather, row in metrics.items()}
+    return {weather: row["classes"] for weather, row in metrics.items()}
 
 
 def thresholds(model: Path, held_out: Path) -> dict[str, float]:
-    trials = {iou: vessel_scores(model, held_out, iou=iou, weather="fog,rain,lowlight").values() for iou in OVERLAPS}
+    trials = {
+        iou: [row["vessel"] for row in scores_of(model, held_out, iou=iou, weather="fog,rain,lowlight").values()]
+        for iou in OVERLAPS
+    }
     iou = max(trials, key=lambda iou: fmean(row["mAP50"] for row in trials[iou]))
     return {"iou": iou, "conf": round(fmean(row["best_conf"] or 0 for row in trials[iou]), 2)}
 
 
 def exams(model: Path, project: Path) -> dict[str, dict[str, float]]:
-    boats, shore = project / "boats.yaml", project / "data/shore"
-    boats.write_text('data: data/boats\nrename: {buoy: buoy, "*": vessel}\n')
+    (project / "boats.yaml").write_text('data: data/boats\nrename: {buoy: buoy, "*": vessel}\n')
+    boats, shore = scores_of(model, project / "boats.yaml", weather="all"), project / "data/shore"
     results = {
-        "`boats` val": vessel_scores(model, boats, weather="all"),
-        "`shore`": vessel_scores(model, shore, weather="fog"),
-        f"`shore`, `tile={IMGSZ}`": vessel_scores(model, shore, weather="fog", tile=IMGSZ),
-        "`demo` val, synthetic": vessel_scores(model, "demo", weather="all"),
+        ("vessel", "`boats` val"): boats,
+        ("vessel", "`shore`"): scores_of(model, shore, weather="fog"),
+        ("vessel", f"`shore`, `tile={IMGSZ}`"): scores_of(model, shore, weather="fog", tile=IMGSZ),
+        ("vessel", "`demo` val, synthetic"): scores_of(model, "demo", weather="all"),
+        ("buoy", "`boats` val"): boats,
     }
-    return {exam: {name: round(row["mAP50"], 3) for name, row in rows.items()} for exam, rows in results.items()}
+    return {
+        f"`{label}` in {images}": {weather: round(row[label]["mAP50"], 3) for weather, row in rows.items()}
+        for (label, images), rows in results.items()
+    }
 
 
 def commands(step: str) -> list[str]:
@@ -66,7 +74,7 @@ def score_table(scores: dict[str, dict[str, float]]) -> str:
         return f"{row[weather]:.3f}{kept}"
 
     weathers = list(next(iter(scores.values())))
-    return table(["Images", *weathers], [[exam, *(cell(row, w) for w in weathers)] for exam, row in scores.items()])
+    return table(["Objects", *weathers], [[exam, *(cell(row, w) for w in weathers)] for exam, row in scores.items()])
 
 
 def save_in_half(source: Path, target: Path, card: ModelCard) -> None:
@@ -84,7 +92,7 @@ def pack(name: str, project: Path, output: Path) -> None:
     save_in_half(source, target, card)
     scores = exams(target, project)
     about = {"credits": facts["data"], "licence_note": facts["licence_note"], "not_for": facts["not_for"]}
-    save_in_half(source, target, card.noting(**about, commands=commands(name), vessel_mAP50=scores))
+    save_in_half(source, target, card.noting(**about, commands=commands(name), mAP50=scores))
 
     images = Counter(key.split("/")[0] for key in {record.key for record in dataset.split("train")})
     credits = [[f"`{key}`", images[key], entry["credit"], entry["licence"]] for key, entry in facts["data"].items()]

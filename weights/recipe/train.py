@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from marinedet.cli.verbs import run_verb
@@ -18,9 +19,11 @@ STEPS = {
     "imgsz=224,320 epochs=32 clear_share=0.5 lr0=0.005 lrf=0.2 cooldown=0.6,1 val_period=2",
     "teacher": "train model={gddet-base} data={data} imgsz=256,384 epochs=48 clear_share=0.4 lr0=0.002 lrf=0.1 "
     "cooldown=0.5,1 val_period=4",
-    "gddet-sea": "adapt model={teacher} source={data} imgsz=352,512 epochs=10 lr0=0.0007 cooldown=0.2,1 val_period=1",
+    "gddet-sea": "adapt model={teacher} source={data} imgsz=352,512 epochs=10 lr0=0.001 cooldown=0.2,1 val_period=2 "
+    "weather=fog:2,rain:4,lowlight:4,haze:1 target_weight=2 mmd_weight=0",
     "dfine-n-sea": "distill stage=weather teacher={teacher} student={dfine-base} queries=100 data={data} "
-    "imgsz=352,512 epochs=12 clear_share=0.35 optimizer=muon lr0=0.002 weight_decay=0.05 backbone_lr=1 cooldown=0.2,1",
+    "imgsz=352,512 epochs=8 clear_share=0.3 lr0=0.0024 cooldown=0.2,1 val_period=2 "
+    "weather=fog:2,rain:4,lowlight:4,haze:1",
 }
 
 
@@ -39,18 +42,17 @@ def prepare(data: Path, project: Path) -> None:
         write_demo(project / "demo")
 
 
-def words_of(step: str, project: Path) -> list[str]:
-    """The step's verb and options."""
+def words_of(step: str, project: Path, overrides: Sequence[str] = ()) -> list[str]:
+    """The step's verb and options. Of two with one key, the later holds."""
     places = {"data": project / "sea.yaml"} | {name: last_weights(project, name) for name in STEPS}
-    words = [word.format_map(places) for word in f"{STEPS[step]} {COMMON}".split()]
-    return [*words, f"project={project}", f"name={step}", "exist_ok=True"]
+    verb, *own = (word.format_map(places) for word in STEPS[step].split())
+    words = [*COMMON.split(), *own, f"project={project}", f"name={step}", "exist_ok=True", *overrides]
+    return [verb, *{word.split("=")[0]: word for word in words}.values()]
 
 
 def run_step(step: str, project: Path, overrides: list[str]) -> int:
-    verb, *words = words_of(step, project)
-    if (project / step / "args.yaml").exists():
-        return run_verb(verb, [f"resume={project / step}"])
-    return run_verb(verb, list({word.split("=")[0]: word for word in words + overrides}.values()))
+    verb, *words = words_of(step, project, overrides)
+    return run_verb(verb, [f"resume={project / step}"] if (project / step / "args.yaml").exists() else words)
 
 
 def main() -> int:
