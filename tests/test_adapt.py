@@ -104,6 +104,13 @@ def test_a_folder_with_no_labels_is_aligned_to_and_keeps_the_last_weights(brief,
     assert read_card(run.best).provenance["epoch"] == 2
 
 
+def test_the_demo_as_source_of_weights_from_other_data_is_warned_of(brief, gddet, cli):
+    options = brief | {"model": gddet.last, "target": brief["source"]}
+    assert "stand in for" not in cli("adapt", **options).output
+    del options["source"]
+    assert "stand in for" in cli("adapt", **options).output
+
+
 def test_labels_that_fit_no_image_do_not_pass_for_none(brief, scenes):
     shutil.copytree(scenes / "images/train", "set/images")
     Path("set/labels/train").mkdir(parents=True)

@@ -65,6 +65,12 @@ def _adapt(given: dict[str, Any], folder: Path | None, team: Team) -> AdaptResul
     options, domains, origin = _settled(given, team)
     source, target = domains.source, domains.target
     network, card = origin.start(source, options)
+    if origin.card and "source" not in given and origin.card.provenance.get("data") != source.dataset.title:
+        log.warning(
+            "With no source=, the demo's synthetic scenes stand in for what %s learned from, and it may forget real "
+            "ones. Give labelled photos as source=, or if the target has labels, use marinedet train.",
+            origin.name,
+        )
     for data in (source, target) if options.target and domains.labelled else (source,):
         data.warn_of_misfits(options)
 
