@@ -89,11 +89,9 @@ class Pipeline:
         if not (self.tile and len(views) > 1):
             return views[0].candidates(next(outputs), floor)
         whole = views[0].candidates(next(outputs), min(floor, MAP_CONF))  # its faint scores still weigh on the tiles'
-        found = [
-            whole[whole.scores.max(axis=1) >= floor],
-            *(tile.candidates(next(outputs), floor) for tile in views[1:]),
-        ]
-        objects = joined(found, np.stack([view.window for view in views]), self.tile)
+        tiles = [tile.candidates(next(outputs), floor) for tile in views[1:]]
+        windows = np.stack([view.window for view in views])
+        objects = joined([whole[whole.scores.max(axis=1) >= floor], *tiles], windows, self.tile)
         return in_context(objects, whole, views[0].placement.scale)
 
     def run(self, batch: Sequence[Prepared], floor: float = MAP_CONF) -> list[Candidates]:

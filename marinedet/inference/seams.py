@@ -11,10 +11,7 @@ EDGE_MARGIN = 0.02  # of the tile's side, and of the box's; a box this near an i
 SAME_OBJECT = 0.5  # IoU, within the area that two views share
 CREDIBLE = 0.25  # of the strongest sighting's score; a weaker one does not shape the box
 PER_VIEW, MOST = 300, 5000  # candidates
-HANDOVER = (
-    16,
-    64,
-)  # an object's size in the whole frame's input, over which its score passes from the tiles to that view
+HANDOVER = 16, 64  # sizes in the whole frame's input, over which an object's score passes from the tiles to it
 
 
 def _cut_off(boxes: np.ndarray, windows: np.ndarray, frame: np.ndarray, side: int) -> np.ndarray:

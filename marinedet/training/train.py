@@ -77,10 +77,8 @@ def _train(given: dict[str, Any], folder: Path | None, team: Team) -> TrainResul
     mix = WeatherMix(options.weather, options.clear_share) if options.weather else None
     objective, loader = Supervised(network, options, origin.card is not None), Loader(data.train, options, team, mix)
     validator = Validator.under(list(options.weather), data.val)
-    title = f"Training {card.architecture}"
-    stage = Stage(
-        title, folder, objective, card.noting(weather=options.weather), loader, validator, options, data.fingerprint()
-    )
+    title, card = f"Training {card.architecture}", card.noting(weather=options.weather)
+    stage = Stage(title, folder, objective, card, loader, validator, options, data.fingerprint())
     with resumable("train", folder):
         return TrainResult.of(stage, fit(stage, team, began))
 
